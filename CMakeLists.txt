@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+# Halide's package needs C enabled.
+project(tctune VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Finds, checks and stores fast CUDA kernels for Tensor Comprehensions programs")
+
+include(deploy/cmake/toolchain.cmake)
+include(deploy/cmake/dependencies.cmake)
+include(deploy/cmake/targets.cmake)
+
+# Each folder includes only from those above it.
+add_subdirectory(proto)
+add_subdirectory(codegen)
+add_subdirectory(db)
+add_subdirectory(tuner)
+add_subdirectory(server)
+add_subdirectory(client)
+
+option(TCTUNE_TESTS "Build the tests" ON)
+if(TCTUNE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,6 @@
+add_subdirectory(process)
+add_subdirectory(compile)
+add_subdirectory(emulator)
+add_subdirectory(reference)
+add_subdirectory(measure)
+add_subdirectory(search)
