@@ -1,0 +1,111 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "codegen/generate.h"
+#include "tctune/v1/bundle.pb.h"
+#include "tctune/v1/target.pb.h"
+#include "tuner/compile/compiler.h"
+
+namespace tctune::measure {
+
+// A GPU always runs every block, and so does the emulator on a small problem.
+enum class Thoroughness : uint8_t {
+  kSampled,  // for a trial: a few blocks of each large launch
+  kFull,     // for a winner: every block, unless that would outlast DeviceOptions::full_check_limit
+};
+
+struct EvaluationRequest {
+  v1::Problem problem;
+  // Compiled, with the problem's canonical tensor names in its manifest.
+  v1::Bundle bundle;
+  // codegen::Generated::results. Without them no launch can be sampled, so every block runs.
+  std::vector<std::vector<codegen::LaunchResult>> results;
+  Thoroughness thoroughness = Thoroughness::kSampled;
+  // The best time so far. A GPU spends fewer samples on a candidate that is clearly slower.
+  std::optional<double> incumbent_us;
+};
+
+struct Evaluation {
+  v1::Outcome outcome = v1::OUTCOME_UNSPECIFIED;
+  std::string reason;   // empty exactly when the outcome is OUTCOME_OK
+  v1::Check check;      // only with OUTCOME_OK; its coverage says how much really ran
+  v1::Profile profile;  // only with OUTCOME_OK
+
+  bool ok() const { return outcome == v1::OUTCOME_OK; }
+};
+
+// Somewhere to run kernels. Any thread may call any method, and a stop request ends a call within a
+// fraction of a second with CancelledError. Every bundle has been through compile::Compiler.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual v1::DeviceInfo info() const = 0;
+
+  // How many calls make progress at once: the cores for the emulator, 1 for a GPU.
+  virtual int concurrency() const = 0;
+
+  // Checks a candidate against the problem's reference and, if it is right, times it. Whatever the
+  // candidate does is an outcome. It throws only when no candidate could be judged: InputError for
+  // a bad problem or one too large for this machine, std::runtime_error if the reference fails.
+  virtual Evaluation evaluate(const EvaluationRequest& request, std::stop_token stop) = 0;
+
+  // Runs every launch in full and returns the manifest's outputs, in its order. `inputs` has the
+  // manifest's names, in any order. The bundle may be written by hand. Throws InputError when the
+  // manifest, the kernels and the inputs disagree, and std::runtime_error, saying what the kernel
+  // did, when it faults or never ends.
+  virtual std::vector<v1::TensorData> run(const v1::Bundle& bundle,
+                                          const std::vector<v1::TensorData>& inputs,
+                                          std::stop_token stop) = 0;
+
+  // Times a bundle on random inputs, without checking its values. Throws as run() does.
+  virtual v1::Profile profile(const v1::Bundle& bundle, std::stop_token stop) = 0;
+};
+
+struct DeviceOptions {
+  // Emulator processes; 0 for one per core.
+  int processes = 0;
+  // The longest that a check in full may be predicted to take on the emulator.
+  std::chrono::milliseconds full_check_limit{30'000};
+  // How long a GPU may take over one candidate, beyond an allowance for the problem's size.
+  std::chrono::milliseconds gpu_deadline{20'000};
+  // Empty for the tctune-child beside this program.
+  std::filesystem::path child_program;
+};
+
+// `target` is a name for codegen::find_target, or empty for the GPU's own, or with no GPU for the
+// default. DEVICE_KIND_AUTO takes a GPU that matches the target, and otherwise the emulator, saying
+// why in info().notice. Throws InputError for an unknown target, for DEVICE_KIND_CPU, and for
+// DEVICE_KIND_CUDA with no GPU that matches. It costs at most one short-lived child process.
+//
+// A device keeps its children and the references of its last few problems, so reuse it.
+std::unique_ptr<Device> open_device(v1::DeviceKind kind, const std::string& target,
+                                    DeviceOptions options = {});
+
+// Computes a problem's outputs with the reference, in a child process. Inputs and outputs have the
+// user's names, and the outputs are in the signature's order. Throws InputError for a bad problem
+// or inputs that do not fit it, and CancelledError.
+std::vector<v1::TensorData> run_on_cpu(const v1::Problem& problem,
+                                       const std::vector<v1::TensorData>& inputs,
+                                       std::stop_token stop, const DeviceOptions& options = {});
+
+struct Machine {
+  std::vector<v1::DeviceInfo> gpus;
+  std::string driver_version;  // empty with no driver
+  std::string gpu_problem;     // why `gpus` is empty
+  compile::NvrtcInfo nvrtc;    // empty with no NVRTC
+  std::string nvrtc_problem;   // why it is empty
+};
+
+// What this machine has. Something missing is described, never thrown.
+Machine describe_machine(const DeviceOptions& options = {});
+
+}  // namespace tctune::measure
