@@ -1,0 +1,6 @@
+tctune_library(tctune_db
+  SOURCES compile_cache.cc connection.cc database.cc jobs.cc rankings.cc schema.cc trials.cc
+  PUBLIC tctune_proto
+  PRIVATE SQLite::SQLite3 Threads::Threads
+  PRECOMPILE <fmt/format.h> <google/protobuf/generated_message_reflection.h>
+    <google/protobuf/map_field_inl.h> <google/protobuf/message.h>)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace tctune::db {
+
+// Marks a SQLite file as ours: "TCTU".
+inline constexpr int32_t kApplicationId = 0x54435455;
+
+// SQL scripts. The one at position N takes a database from schema version N to N + 1.
+using Migrations = std::span<const std::string_view>;
+
+// Only ever append to this list: a released script must stay as it is.
+Migrations migrations();
+
+}  // namespace tctune::db

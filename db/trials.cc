@@ -1,0 +1,206 @@
+#include "db/trials.h"
+
+#include <fmt/format.h>
+
+#include "db/timestamp.h"
+
+namespace tctune::db {
+namespace {
+
+std::string select_trials(std::string_view condition) {
+  return fmt::format(
+      "SELECT record, id, job, created, ranking, "
+      "EXISTS (SELECT 1 FROM bundles WHERE trial = trials.id) FROM trials WHERE {}",
+      condition);
+}
+
+StoredTrial read_trial(const Rows& row) {
+  StoredTrial stored = {.trial = row.message<v1::Trial>(0),
+                        .ranking = row.integer(4),
+                        .bundle_kept = row.integer(5) != 0};
+  stored.trial.set_id(row.integer(1));
+  stored.trial.set_job(std::to_string(row.integer(2)));
+  *stored.trial.mutable_create_time() = to_timestamp(row.integer(3));
+  return stored;
+}
+
+std::vector<v1::Trial> read_trials(Rows rows) {
+  std::vector<v1::Trial> trials;
+  while (rows.next()) trials.push_back(read_trial(rows).trial);
+  return trials;
+}
+
+Rows ranked_rows(Transaction& transaction, int64_t ranking, int count, int skip) {
+  static const std::string sql =
+      select_trials("ranking = ? AND ranked ORDER BY time_us, id LIMIT ? OFFSET ?");
+  return transaction->query(sql, ranking, count, skip);
+}
+
+// The results in a ranking that have one binary.
+std::vector<v1::Trial> results_with_binary(Transaction& transaction, const TrialOrigin& origin,
+                                           const std::string& source_hash) {
+  static const std::string sql = select_trials(
+      "ranking = ? AND source_hash = ? AND generator = ? AND nvrtc = ? AND outcome = ? "
+      "ORDER BY id");
+  return read_trials(transaction->query(sql, origin.ranking, source_hash,
+                                        origin.toolchain.generator, origin.toolchain.nvrtc,
+                                        v1::OUTCOME_OK));
+}
+
+// A job that runs beside another can pass, on a sample, a binary that the other has refuted.
+std::optional<v1::Trial> find_refutation(Transaction& transaction, const TrialOrigin& origin,
+                                         const std::string& source_hash) {
+  Rows rows = transaction->query(
+      "SELECT record FROM trials WHERE ranking = ? AND source_hash = ? AND generator = ? "
+      "AND nvrtc = ? AND outcome IN (?, ?)",
+      origin.ranking, source_hash, origin.toolchain.generator, origin.toolchain.nvrtc,
+      v1::OUTCOME_WRONG_RESULT, v1::OUTCOME_FAULT);
+  if (!rows.next()) return std::nullopt;
+  return rows.message<v1::Trial>(0);
+}
+
+bool is_refutation(const v1::Trial& trial) {
+  return trial.outcome() == v1::OUTCOME_WRONG_RESULT || trial.outcome() == v1::OUTCOME_FAULT;
+}
+
+// Gives the verdict to every result with its binary. Returns the id of the first, or 0.
+int64_t apply_verdict(Transaction& transaction, const TrialOrigin& origin,
+                      const v1::Trial& verdict) {
+  const bool ok = verdict.outcome() == v1::OUTCOME_OK;
+  std::vector<v1::Trial> results = results_with_binary(transaction, origin, verdict.source_hash());
+  for (v1::Trial& result : results) {
+    result.set_outcome(verdict.outcome());
+    result.set_reason(verdict.reason());
+    if (ok) {
+      *result.mutable_profile() = verdict.profile();
+      *result.mutable_check() = verdict.check();
+    } else {
+      result.clear_profile();
+      result.clear_check();
+      transaction->execute("DELETE FROM bundles WHERE trial = ?", result.id());
+    }
+    transaction->execute(
+        "UPDATE trials SET time_us = iif(?1, ?2, NULL), ranked = ranked AND ?1, outcome = ?3, "
+        "record = ?4 WHERE id = ?5",
+        ok, result.profile().timing().median_us(), result.outcome(), result, result.id());
+  }
+  return results.empty() ? 0 : results.front().id();
+}
+
+}  // namespace
+
+int64_t add_trial(Transaction& transaction, const TrialOrigin& origin, const v1::Trial& trial,
+                  const v1::Bundle& bundle) {
+  const bool ok = trial.outcome() == v1::OUTCOME_OK;
+  const bool ranked = ok && results_with_binary(transaction, origin, trial.source_hash()).empty();
+  const int64_t id = transaction->integer(
+      "INSERT INTO trials (ranking, job, generator, nvrtc, source_hash, outcome, time_us, ranked, "
+      "created, record) VALUES (?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?, ?, ?) RETURNING id",
+      origin.ranking, origin.job, origin.toolchain.generator, origin.toolchain.nvrtc,
+      trial.source_hash(), trial.outcome(), ok, trial.profile().timing().median_us(), ranked,
+      transaction.now(), trial);
+  if (ok || is_refutation(trial)) {
+    if (const auto refutation = find_refutation(transaction, origin, trial.source_hash())) {
+      apply_verdict(transaction, origin, *refutation);
+    }
+  }
+  if (ranked) offer_bundle(transaction, origin.ranking, id, bundle);
+  return id;
+}
+
+void revise_trial(Transaction& transaction, const TrialOrigin& origin, const v1::Trial& trial,
+                  const v1::Bundle& bundle) {
+  const int64_t first = apply_verdict(transaction, origin, trial);
+  if (first != 0) offer_bundle(transaction, origin.ranking, first, bundle);
+}
+
+std::optional<StoredTrial> find_trial(Transaction& transaction, int64_t id) {
+  static const std::string sql = select_trials("id = ?");
+  Rows rows = transaction->query(sql, id);
+  if (!rows.next()) return std::nullopt;
+  return read_trial(rows);
+}
+
+std::vector<StoredTrial> best_results(Transaction& transaction, int64_t ranking, int count,
+                                      int skip) {
+  std::vector<StoredTrial> results;
+  for (Rows rows = ranked_rows(transaction, ranking, count, skip); rows.next();) {
+    results.push_back(read_trial(rows));
+  }
+  return results;
+}
+
+std::optional<StoredTrial> best_result_where(Transaction& transaction, int64_t ranking,
+                                             const std::function<bool(const v1::Trial&)>& accept) {
+  constexpr int kNoLimit = -1;
+  for (Rows rows = ranked_rows(transaction, ranking, kNoLimit, 0); rows.next();) {
+    if (StoredTrial result = read_trial(rows); accept(result.trial)) return result;
+  }
+  return std::nullopt;
+}
+
+int count_results(Transaction& transaction, int64_t ranking) {
+  return transaction->integer("SELECT count(*) FROM trials WHERE ranking = ? AND ranked", ranking);
+}
+
+int rank_of(Transaction& transaction, int64_t trial) {
+  Rows first = transaction->query(
+      "SELECT twin.ranking, twin.time_us, twin.id FROM trials AS asked "
+      "JOIN trials AS twin INDEXED BY trials_by_source "
+      "USING (ranking, source_hash, generator, nvrtc) WHERE asked.id = ? AND twin.ranked",
+      trial);
+  if (!first.next()) return 0;
+  return transaction->integer(
+      "SELECT count(*) FROM trials WHERE ranking = ?1 AND ranked AND time_us <= ?2 "
+      "AND (time_us < ?2 OR id <= ?3)",
+      first.integer(0), first.real(1), first.integer(2));
+}
+
+std::optional<double> default_time_us(Transaction& transaction, const Ranking& ranking) {
+  Rows rows = transaction->query(
+      "SELECT time_us FROM trials INDEXED BY trials_by_source "
+      "WHERE ranking = ? AND source_hash = ? AND ranked ORDER BY id DESC",
+      ranking.id, ranking.default_source_hash);
+  if (!rows.next()) return std::nullopt;
+  return rows.real(0);
+}
+
+std::vector<v1::Trial> trials_of_ranking(Transaction& transaction, int64_t ranking,
+                                         const Toolchain& toolchain) {
+  static const std::string sql =
+      select_trials("ranking = ? AND generator = ? AND nvrtc = ? ORDER BY id");
+  return read_trials(transaction->query(sql, ranking, toolchain.generator, toolchain.nvrtc));
+}
+
+std::vector<v1::Trial> trials_of_job(Transaction& transaction, int64_t job, int64_t after_trial,
+                                     int count) {
+  static const std::string sql = select_trials("job = ? AND id > ? ORDER BY id LIMIT ?");
+  return read_trials(transaction->query(sql, job, after_trial, count));
+}
+
+std::optional<v1::Bundle> find_bundle(Transaction& transaction, int64_t trial) {
+  Rows rows =
+      transaction->query("SELECT manifest, source, ptx, cubin FROM bundles WHERE trial = ?", trial);
+  if (!rows.next()) return std::nullopt;
+  v1::Bundle bundle;
+  *bundle.mutable_manifest() = rows.message<v1::Manifest>(0);
+  bundle.set_source(rows.bytes(1));
+  bundle.set_ptx(rows.bytes(2));
+  bundle.set_cubin(rows.bytes(3));
+  return bundle;
+}
+
+void offer_bundle(Transaction& transaction, int64_t ranking, int64_t trial,
+                  const v1::Bundle& bundle) {
+  static const std::string best =
+      "(SELECT id FROM trials WHERE ranking = ?1 AND ranked ORDER BY time_us, id "
+      "LIMIT (SELECT keep FROM rankings WHERE id = ?1))";
+  transaction->execute("DELETE FROM bundles WHERE ranking = ?1 AND trial NOT IN " + best, ranking);
+  if (transaction->integer("SELECT ?2 IN " + best, ranking, trial) == 0) return;
+  transaction->execute(
+      "INSERT INTO bundles (trial, ranking, manifest, source, ptx, cubin) "
+      "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+      trial, ranking, bundle.manifest(), bundle.source(), bundle.ptx(), Blob{bundle.cubin()});
+}
+
+}  // namespace tctune::db
