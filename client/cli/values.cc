@@ -1,0 +1,176 @@
+#include "client/cli/values.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
+#include "proto/error.h"
+
+namespace tctune::cli {
+namespace {
+
+std::string trimmed(std::string_view text) {
+  std::string result(text);
+  absl::StripAsciiWhitespace(&result);
+  return result;
+}
+
+bool is_name(std::string_view text) {
+  return !text.empty() && !absl::ascii_isdigit(text.front()) &&
+         std::ranges::all_of(text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+}
+
+bool is_assignment(std::string_view word) {
+  const size_t equals = word.find('=');
+  return equals != std::string_view::npos && is_name(word.substr(0, equals));
+}
+
+// Whether words[next] belongs to a list of sizes that so far ends in `text`.
+bool continues_sizes(std::string_view text, const std::vector<std::string>& words, size_t next) {
+  const std::string& word = words[next];
+  if (word.starts_with("--")) return false;
+  if (text.ends_with('=') || word.starts_with('=') || word.starts_with(',')) return true;
+  const bool equals_follows = next + 1 < words.size() && words[next + 1].starts_with('=');
+  return (is_assignment(word) && !word.ends_with(".tc")) || (is_name(word) && equals_follows);
+}
+
+uint64_t parse_whole_number(std::string_view what, std::string_view text, uint64_t least,
+                            uint64_t most) {
+  const std::string number = trimmed(text);
+  const char* begin = number.data() + (number.starts_with('+') || number.starts_with('-') ? 1 : 0);
+  const char* end = number.data() + number.size();
+  uint64_t value = 0;
+  const auto [stop, error] = std::from_chars(begin, end, value);
+  if (error == std::errc::invalid_argument || stop != end) {
+    throw InputError(fmt::format("{} must be a whole number, not '{}'", what, number));
+  }
+  if (number.starts_with('-') || (error == std::errc() && value < least)) {
+    throw InputError(fmt::format("{} must be {}, not {}", what,
+                                 least == 0 ? "zero or more" : "positive", number));
+  }
+  if (error != std::errc() || value > most) {
+    throw InputError(fmt::format("{} is too large: {} is above {}", what, number, most));
+  }
+  return value;
+}
+
+// Spaces around an equals sign go, and any others separate, as commas do.
+std::vector<std::string> split_sizes(const std::string& text) {
+  std::string tight;
+  for (const absl::string_view side : absl::StrSplit(text, '=')) {
+    tight += std::string(absl::StripAsciiWhitespace(side)) + '=';
+  }
+  tight.pop_back();
+  return absl::StrSplit(tight, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty());
+}
+
+}  // namespace
+
+std::vector<std::string> regroup_assignments(const std::vector<std::string>& words) {
+  std::vector<std::string> result;
+  for (size_t next = 0; next < words.size();) {
+    const std::string& word = words[next++];
+    result.push_back(word);
+    const std::string flag = word.substr(0, word.find('='));
+    if (flag != "--size" && flag != "--input" && flag != "--const") continue;
+    if (word == flag && next < words.size()) result.push_back(words[next++]);
+    for (; next < words.size(); ++next) {
+      if (flag == "--size" && continues_sizes(result.back(), words, next)) {
+        result.back() += " " + words[next];
+      } else if (is_assignment(words[next]) && !words[next].ends_with(".tc")) {
+        result.insert(result.end(), {flag, words[next]});
+      } else {
+        break;
+      }
+    }
+  }
+  return result;
+}
+
+std::map<std::string, int64_t> parse_sizes(const std::vector<std::string>& texts) {
+  std::map<std::string, int64_t> sizes;
+  for (const std::string& text : texts) {
+    for (const std::string& item : split_sizes(text)) {
+      if (!is_assignment(item)) {
+        throw InputError(fmt::format(
+            "--size {}: '{}' is not NAME=VALUE; write it as in --size M=1024,K=32", text, item));
+      }
+      const size_t equals = item.find('=');
+      const std::string name = item.substr(0, equals);
+      const int64_t value = parse_whole_number("the size " + name, item.substr(equals + 1), 1,
+                                               std::numeric_limits<int32_t>::max());
+      if (const int64_t earlier = sizes.emplace(name, value).first->second; earlier != value) {
+        throw InputError(
+            fmt::format("the size {} is given as both {} and {}", name, earlier, value));
+      }
+    }
+  }
+  return sizes;
+}
+
+std::map<std::string, std::string> parse_assignments(std::string_view flag, std::string_view form,
+                                                     const std::vector<std::string>& texts) {
+  std::map<std::string, std::string> values;
+  for (const std::string& text : texts) {
+    const size_t equals = text.find('=');
+    const std::string name = trimmed(text.substr(0, equals));
+    if (equals == std::string::npos || name.empty()) {
+      throw InputError(fmt::format("{} takes {}, not '{}'", flag, form, text));
+    }
+    const std::string value = text.substr(equals + 1);
+    if (const std::string& earlier = values.emplace(name, value).first->second; earlier != value) {
+      throw InputError(
+          fmt::format("{} {} is given as both '{}' and '{}'", flag, name, earlier, value));
+    }
+  }
+  return values;
+}
+
+int32_t parse_count(std::string_view flag, std::string_view text) {
+  return parse_whole_number(flag, text, 1, std::numeric_limits<int32_t>::max());
+}
+
+uint64_t parse_seed(std::string_view text) {
+  return parse_whole_number("--seed", text, 0, std::numeric_limits<uint64_t>::max());
+}
+
+double parse_seconds(std::string_view text) {
+  std::string span = absl::StrReplaceAll(absl::AsciiStrToLower(trimmed(text)), {{"seconds", "s"},
+                                                                                {"second", "s"},
+                                                                                {"sec", "s"},
+                                                                                {"minutes", "m"},
+                                                                                {"minute", "m"},
+                                                                                {"min", "m"},
+                                                                                {"hours", "h"},
+                                                                                {"hour", "h"}});
+  span =
+      absl::StrReplaceAll(span, {{" s", "s"}, {" m", "m"}, {" h", "h"}, {"m ", "m"}, {"h ", "h"}});
+  if (span.find_first_not_of("+-.0123456789") == std::string::npos) span += 's';
+  absl::Duration duration;
+  if (!absl::ParseDuration(span, &duration) || duration == absl::InfiniteDuration()) {
+    throw InputError(
+        fmt::format("--time must be a span such as 90, 60s, 2m or 1h, not '{}'", text));
+  }
+  if (duration <= absl::ZeroDuration()) {
+    throw InputError(fmt::format("--time must be positive, not {}", text));
+  }
+  return absl::ToDoubleSeconds(duration);
+}
+
+size_t parse_choice(std::string_view flag, std::string_view text,
+                    const std::vector<std::string_view>& choices) {
+  const auto choice = std::ranges::find(choices, absl::AsciiStrToLower(trimmed(text)));
+  if (choice == choices.end()) {
+    throw InputError(
+        fmt::format("{} must be one of {}, not '{}'", flag, fmt::join(choices, ", "), text));
+  }
+  return choice - choices.begin();
+}
+
+}  // namespace tctune::cli
