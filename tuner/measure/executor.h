@@ -38,6 +38,12 @@ struct HostTensor {
   uint64_t identity = 0;
 };
 
+// What every right kernel for a problem must do. Zero where that is unknown.
+struct LeastWork {
+  int64_t flops = 0;
+  int64_t bytes = 0;  // through the memory bus
+};
+
 // Runs one bundle at a time, for one thread.
 class Executor {
  public:
@@ -53,6 +59,10 @@ class Executor {
   // KernelFault, also when a kernel wrote to an input or just outside any tensor. A GPU finds that
   // by comparing the inputs, and a guard band on each side of every tensor, after the run.
   virtual void run(std::span<const HostTensor> tensors, std::byte poison) = 0;
+
+  // Lasts until the next load(). profile() on a GPU then throws KernelFault for a time that is too
+  // short for this work.
+  virtual void expect(const LeastWork& /*work*/) {}
 
   // The cost of the loaded bundle on the inputs of the latest run(), whose tensors are still alive.
   // Timing may stop early once the bundle is clearly slower than `incumbent_us`.

@@ -1,0 +1,4 @@
+tctune_library(tctune_cuda_device
+  SOURCES executor.cc guarded_buffer.cc inventory.cc limits.cc sampling.cc stopwatch.cc
+  PUBLIC tctune_proto
+  PRIVATE tctune_runtime tctune_target)
