@@ -25,3 +25,7 @@ protobuf_generate(TARGET tctune_service_proto LANGUAGE grpc
   PROTOS ${CMAKE_CURRENT_SOURCE_DIR}/tctune/v1/service.proto
   GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
   PLUGIN protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+
+# What passes between tctune and its child processes.
+tctune_library(tctune_child_proto PUBLIC tctune_proto)
+tctune_generate_messages(tctune_child_proto child)
