@@ -56,6 +56,6 @@ struct CompilerOptions {
 };
 
 // A pool of NVRTC child processes, started when they are first needed.
-std::unique_ptr<Compiler> make_compiler(CompilerOptions options = {});
+std::unique_ptr<Compiler> make_compiler(const CompilerOptions& options = {});
 
 }  // namespace tctune::compile
