@@ -1,0 +1,29 @@
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+  add_subdirectory(cuda)
+endif()
+foreach(needed tctune_lang tctune_check tctune_reference tctune_emulator tctune_cuda_device)
+  if(NOT TARGET ${needed})
+    return()
+  endif()
+endforeach()
+
+# What a device and its children share.
+tctune_library(tctune_measure_common
+  SOURCES layout.cc manifest.cc ptx_signature.cc work.cc
+  PUBLIC tctune_process tctune_lang tctune_check)
+
+# Its users also need the program tctune-child.
+tctune_library(tctune_measure
+  SOURCES arguments.cc child_device.cc cpu.cc device.cc reference_cache.cc
+  PUBLIC tctune_compile
+  PRIVATE tctune_measure_common tctune_target)
+
+# The only program that links Halide, or loads NVRTC or the CUDA driver.
+add_executable(tctune-child
+  child/checker.cc child/device_tasks.cc child/emulator_executor.cc child/expectations.cc
+  child/lazy_buffer.cc child/main.cc child/partial_results.cc child/random_inputs.cc
+  child/reference_tasks.cc child/sampled_check.cc child/sampled_result.cc)
+target_link_libraries(tctune-child PRIVATE
+  tctune_cuda_device tctune_emulator tctune_measure_common tctune_nvrtc tctune_reference)
+tctune_precompile(tctune-child <fmt/format.h> <google/protobuf/message.h>
+  <google/protobuf/map_field_inl.h>)

@@ -77,6 +77,9 @@ struct DeviceOptions {
   std::chrono::milliseconds full_check_limit{30'000};
   // How long a GPU may take over one candidate, beyond an allowance for the problem's size.
   std::chrono::milliseconds gpu_deadline{20'000};
+  // The same for the emulator. It stops an endless kernel by itself, so only a stuck child meets
+  // this.
+  std::chrono::milliseconds emulator_deadline{120'000};
   // Empty for the tctune-child beside this program.
   std::filesystem::path child_program;
 };
@@ -88,14 +91,15 @@ struct DeviceOptions {
 //
 // A device keeps its children and the references of its last few problems, so reuse it.
 std::unique_ptr<Device> open_device(v1::DeviceKind kind, const std::string& target,
-                                    DeviceOptions options = {});
+                                    const DeviceOptions& options = {});
 
 // Computes a problem's outputs with the reference, in a child process. Inputs and outputs have the
 // user's names, and the outputs are in the signature's order. Throws InputError for a bad problem
 // or inputs that do not fit it, and CancelledError.
 std::vector<v1::TensorData> run_on_cpu(const v1::Problem& problem,
                                        const std::vector<v1::TensorData>& inputs,
-                                       std::stop_token stop, const DeviceOptions& options = {});
+                                       const std::stop_token& stop,
+                                       const DeviceOptions& options = {});
 
 struct Machine {
   std::vector<v1::DeviceInfo> gpus;

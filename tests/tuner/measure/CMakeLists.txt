@@ -1,0 +1,11 @@
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+  add_subdirectory(cuda)
+endif()
+if(NOT TARGET tctune-child)
+  return()
+endif()
+
+tctune_test(measure_test
+  SOURCES candidates.cc evaluate_test.cc run_test.cc
+  LIBRARIES tctune_measure tctune_measure_common
+  DEPENDS tctune-child)

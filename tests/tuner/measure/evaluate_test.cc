@@ -1,0 +1,195 @@
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <future>
+
+#include "proto/error.h"
+#include "tests/support/processes.h"
+#include "tests/tuner/measure/candidates.h"
+
+namespace tctune::measure {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+using namespace std::chrono_literals;
+
+// With no time for a check in full, the sample has to decide alone.
+const DeviceOptions kSamplesOnly = {.processes = 1, .full_check_limit = 1ms};
+
+std::unique_ptr<Device> emulator(const DeviceOptions& options = {.processes = 1}) {
+  return open_device(v1::DEVICE_KIND_EMULATOR, "h100", options);
+}
+
+v1::Coverage expect_right(Device& device, const EvaluationRequest& request) {
+  const Evaluation evaluation = device.evaluate(request, {});
+  EXPECT_TRUE(evaluation.ok()) << evaluation.reason;
+  EXPECT_TRUE(evaluation.check.integer_pass());
+  EXPECT_LE(evaluation.check.worst_error(), 1);
+  EXPECT_GT(evaluation.profile.timing().median_us(), 0);
+  EXPECT_EQ(evaluation.profile.launches_size(), request.bundle.manifest().launches_size());
+  return evaluation.check.coverage();
+}
+
+void expect_failure(Device& device, const EvaluationRequest& request, v1::Outcome outcome,
+                    const std::string& reason) {
+  const Evaluation evaluation = device.evaluate(request, {});
+  EXPECT_EQ(v1::Outcome_Name(evaluation.outcome), v1::Outcome_Name(outcome)) << evaluation.reason;
+  EXPECT_THAT(evaluation.reason, HasSubstr(reason));
+  EXPECT_FALSE(evaluation.profile.has_timing());
+}
+
+// Each fault is followed by a right kernel in the end, which shows that the device recovered.
+v1::Coverage expect_tiled_faults_caught(Device& device, int rows, int columns) {
+  const std::tuple<std::string, v1::Outcome, std::string> faults[] = {
+      {"SKIP_A_THREAD", v1::OUTCOME_WRONG_RESULT, "Y(0, 5) was never written"},
+      {"SKIP_A_ROW", v1::OUTCOME_WRONG_RESULT, "never written"},
+      {"SKIP_THE_FIRST", v1::OUTCOME_WRONG_RESULT, "Y(0, 0) was never written"},
+      {"SKIP_THE_LAST", v1::OUTCOME_WRONG_RESULT, std::to_string(columns - 1) + ") was never"},
+      {"WRONG_AT_THE_EDGE", v1::OUTCOME_WRONG_RESULT, std::to_string(columns - 1) + ") is"},
+      {"OVERRUN", v1::OUTCOME_FAULT, ""},
+      {"WRITE_THE_INPUT", v1::OUTCOME_FAULT, "in0"},
+      {"NO_BARRIER", v1::OUTCOME_FAULT, ""},
+  };
+  for (const auto& [defect, outcome, reason] : faults) {
+    SCOPED_TRACE(defect);
+    expect_failure(device, tiled_candidate(rows, columns, defect), outcome, reason);
+  }
+  return expect_right(device, tiled_candidate(rows, columns));
+}
+
+v1::Coverage expect_split_faults_caught(Device& device, int rows, int columns) {
+  for (const char* defect : {"DROP_A_TERM", "DROP_A_PART", "SKIP_A_PART"}) {
+    SCOPED_TRACE(defect);
+    expect_failure(device, split_candidate(rows, columns, "+", defect), v1::OUTCOME_WRONG_RESULT,
+                   "Y(");
+  }
+  return expect_right(device, split_candidate(rows, columns, "+"));
+}
+
+TEST(Evaluate, CatchesFaultsInFull) {
+  const auto device = emulator();
+  EXPECT_EQ(expect_tiled_faults_caught(*device, 37, 70), v1::COVERAGE_FULL);
+  EXPECT_EQ(expect_split_faults_caught(*device, 200'000, 3), v1::COVERAGE_FULL);
+  expect_failure(*device, tiled_candidate(37, 70, "ENDLESS"), v1::OUTCOME_TIMEOUT, "instructions");
+  expect_failure(*device, tiled_candidate(37, 70, "UNKNOWN_INSTRUCTION"), v1::OUTCOME_FAULT,
+                 "pmevent");
+}
+
+TEST(Evaluate, CatchesFaultsInASample) {
+  const auto device = emulator(kSamplesOnly);
+  EXPECT_EQ(expect_tiled_faults_caught(*device, 1001, 1500), v1::COVERAGE_SAMPLED);
+  expect_failure(*device, tiled_candidate(1001, 1500, "ENDLESS"), v1::OUTCOME_TIMEOUT,
+                 "instructions");
+  EXPECT_EQ(expect_split_faults_caught(*device, 300, 20'001), v1::COVERAGE_SAMPLED);
+  EXPECT_EQ(expect_right(*device, split_candidate(300, 20'001, "min")), v1::COVERAGE_SAMPLED);
+  expect_failure(*device, split_candidate(300, 20'001, "min", "SKIP_A_PART"),
+                 v1::OUTCOME_WRONG_RESULT, "Y(");
+}
+
+TEST(Evaluate, CatchesASkippedWriteOfAnyType) {
+  const auto device = emulator(kSamplesOnly);
+  // The integers are the two poisons themselves.
+  const std::array<std::string, 3> cases[] = {{"bool", "bool", "X(i) == X(i)"},
+                                              {"int32", "int", "X(i) * 0 - 1"},
+                                              {"uint8", "unsigned char", "X(i) * 0 + 126"}};
+  for (const auto& [dtype, c_type, value] : cases) {
+    SCOPED_TRACE(dtype);
+    for (int elements : {1000, 1'000'003}) {
+      EXPECT_EQ(expect_right(*device, strided_candidate(elements, dtype, c_type, value)),
+                elements == 1000 ? v1::COVERAGE_FULL : v1::COVERAGE_SAMPLED);
+      expect_failure(*device, strided_candidate(elements, dtype, c_type, value, "SKIP_A_THREAD"),
+                     v1::OUTCOME_WRONG_RESULT, "Y(5) was never written");
+    }
+  }
+}
+
+TEST(Evaluate, RunsAWinnerInFullWhereThatIsAffordable) {
+  const auto device = emulator({.processes = 2});
+  EvaluationRequest right = tiled_candidate(1001, 2500);
+  EvaluationRequest wrong = tiled_candidate(1001, 2500, "SKIP_ONE_INSIDE");
+  const Evaluation sampled = device->evaluate(right, {});
+  EXPECT_EQ(sampled.check.coverage(), v1::COVERAGE_SAMPLED);
+  EXPECT_LT(sampled.check.blocks_run(), 100);
+  EXPECT_EQ(sampled.check.blocks_total(), 251 * 40);
+
+  right.thoroughness = wrong.thoroughness = Thoroughness::kFull;
+  const Evaluation full = device->evaluate(right, {});
+  EXPECT_EQ(full.check.coverage(), v1::COVERAGE_FULL);
+  EXPECT_EQ(full.check.blocks_run(), 251 * 40);
+  EXPECT_EQ(full.profile.timing().kind(), v1::TIMING_KIND_ESTIMATED);
+  EXPECT_NEAR(sampled.profile.timing().median_us() / full.profile.timing().median_us(), 1, 0.05);
+  expect_failure(*device, wrong, v1::OUTCOME_WRONG_RESULT, "Y(9, 200) was never written");
+  EXPECT_EQ(expect_right(*emulator(kSamplesOnly), right), v1::COVERAGE_SAMPLED);
+
+  wrong.thoroughness = Thoroughness::kSampled;
+  wrong.results.clear();
+  expect_failure(*device, wrong, v1::OUTCOME_WRONG_RESULT, "Y(9, 200) was never written");
+}
+
+TEST(Evaluate, JudgesTheManifestToo) {
+  const auto device = emulator();
+  const EvaluationRequest right = tiled_candidate(37, 70);
+  EvaluationRequest request = right;
+  request.bundle.mutable_manifest()->mutable_launches(0)->set_dynamic_shared_bytes(1 << 20);
+  expect_failure(*device, request, v1::OUTCOME_INFEASIBLE, "shared memory");
+  request = right;
+  request.bundle.mutable_manifest()->mutable_tensors(1)->set_role("scratch");
+  expect_failure(*device, request, v1::OUTCOME_WRONG_RESULT, "lacks 'out0'");
+  request = right;
+  request.results[0][0].parts = 2;
+  expect_failure(*device, request, v1::OUTCOME_FAULT, "does not fit");
+  request = right;
+  request.problem.mutable_sizes()->erase("R");
+  EXPECT_THROW(device->evaluate(request, {}), InputError);
+}
+
+pid_t wait_for_child(std::string_view role) {
+  EXPECT_TRUE(testing::eventually([&] { return !testing::find_children(role).empty(); }));
+  return testing::find_children(role).at(0);
+}
+
+TEST(Evaluate, ALostChildCostsOneTrial) {
+  const auto device = emulator();
+  const EvaluationRequest right = tiled_candidate(37, 70);
+  const EvaluationRequest endless = tiled_candidate(37, 70, "ENDLESS");
+  auto killed =
+      std::async([&] { expect_failure(*device, endless, v1::OUTCOME_FAULT, "signal 9"); });
+  kill(wait_for_child("emulator"), SIGKILL);
+  killed.get();
+
+  // The reference outlives the process that made it.
+  kill(wait_for_child("halide"), SIGKILL);
+  expect_right(*device, right);
+  EXPECT_TRUE(testing::find_children("halide").empty());
+
+  kill(wait_for_child("emulator"), SIGSTOP);
+  std::stop_source stop;
+  auto stopped = std::async([&] { device->evaluate(right, stop.get_token()); });
+  EXPECT_EQ(stopped.wait_for(100ms), std::future_status::timeout);
+  stop.request_stop();
+  EXPECT_THROW(stopped.get(), CancelledError);
+  for (pid_t stuck : testing::find_children("emulator")) kill(stuck, SIGCONT);
+  expect_right(*device, right);
+}
+
+TEST(Evaluate, AHungChildCostsOneTrial) {
+  const auto device = emulator({.processes = 1, .emulator_deadline = 5s});
+  const EvaluationRequest right = tiled_candidate(37, 70);
+  expect_right(*device, right);
+  kill(wait_for_child("emulator"), SIGSTOP);
+  expect_failure(*device, right, v1::OUTCOME_TIMEOUT, "no answer");
+  expect_right(*device, right);
+}
+
+TEST(Evaluate, ALostReferenceIsAnErrorAndNotAVerdict) {
+  const auto device = emulator();
+  const EvaluationRequest right = tiled_candidate(37, 70);
+  auto lost = std::async([&] { device->evaluate(right, {}); });
+  kill(wait_for_child("halide"), SIGKILL);
+  EXPECT_THAT([&] { lost.get(); }, ThrowsMessage<std::runtime_error>(HasSubstr("CPU reference")));
+  expect_right(*device, right);
+}
+
+}  // namespace
+}  // namespace tctune::measure

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "tctune/v1/child.pb.h"
+#include "tuner/measure/child/expectations.h"
+#include "tuner/measure/child/lazy_buffer.h"
+#include "tuner/measure/executor.h"
+
+namespace tctune::measure {
+
+v1::GpuReport describe_gpus();
+
+// The child's side of a Device. `memory` is the descriptor that came with the request.
+class DeviceTasks {
+ public:
+  v1::EvaluationReport evaluate(const v1::DeviceChoice& device, const v1::EvaluateTask& task,
+                                int memory);
+  void run(const v1::DeviceChoice& device, const v1::Bundle& bundle, int memory);
+  v1::Profile profile(const v1::DeviceChoice& device, const v1::Bundle& bundle);
+
+ private:
+  Executor& gpu(const v1::DeviceChoice& device);
+
+  std::unique_ptr<Executor> gpu_;
+  // Kept from one candidate to the next, so that its pages stay mapped.
+  std::optional<Expectations> expectations_;
+  Patterns patterns_;
+};
+
+}  // namespace tctune::measure

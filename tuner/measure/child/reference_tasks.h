@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tctune/v1/problem.pb.h"
+
+// What the Halide child does, each in the shared memory that came with the request.
+namespace tctune::measure {
+
+// Fills memory that has the problem's ReferenceLayout.
+void build_reference(const v1::Problem& problem, int memory);
+
+// Computes the outputs in memory that has Layout::of_arguments.
+void compute_outputs(const v1::Problem& problem, int memory);
+
+}  // namespace tctune::measure

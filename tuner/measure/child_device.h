@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "tuner/measure/device.h"
+
+namespace tctune::measure {
+
+// The emulator or a GPU, as `info` says, in child processes. `ordinal` says which GPU.
+std::unique_ptr<Device> make_child_device(const v1::DeviceInfo& info, int ordinal,
+                                          const DeviceOptions& options);
+
+}  // namespace tctune::measure

@@ -1,0 +1,102 @@
+#include "tuner/measure/device.h"
+
+#include <fmt/format.h>
+
+#include "codegen/target.h"
+#include "proto/error.h"
+#include "tuner/emulator/estimate.h"
+#include "tuner/measure/child_device.h"
+#include "tuner/process/task.h"
+
+namespace tctune::measure {
+namespace {
+
+v1::GpuReport find_gpus(const DeviceOptions& options) {
+  // A cold driver can take many seconds to start on a host with several GPUs.
+  constexpr std::chrono::seconds kDeadline(60);
+  v1::ChildRequest request;
+  request.mutable_describe_gpus();
+  process::Child child(process::child_command(options.child_program, "cuda"));
+  try {
+    return process::perform(child, request, {}, kDeadline, {}).gpus();
+  } catch (const process::ChildCrash& crash) {
+    v1::GpuReport report;
+    report.set_problem(fmt::format("the process that loads the CUDA driver {}", crash.what()));
+    return report;
+  }
+}
+
+// The first GPU that `target` names, or -1. Any will do for an empty name.
+int match_gpu(const v1::GpuReport& gpus, const std::string& target) {
+  for (int i = 0; i < gpus.devices_size(); ++i) {
+    if (target.empty() || gpus.devices(i).target().name() == target) return i;
+  }
+  if (target.empty()) return -1;
+  const std::string& known_name = codegen::find_target(target).name();
+  return known_name == target ? -1 : match_gpu(gpus, known_name);
+}
+
+std::string explain_no_match(const v1::GpuReport& gpus, const std::string& target) {
+  if (gpus.devices().empty()) return fmt::format("no GPU was found ({})", gpus.problem());
+  std::vector<std::string> models;
+  for (const v1::DeviceInfo& gpu : gpus.devices()) {
+    models.push_back(fmt::format("{} (target {})", gpu.target().model(), gpu.target().name()));
+  }
+  return fmt::format("no GPU matches the target {}: this machine has {}", target,
+                     fmt::join(models, ", "));
+}
+
+v1::DeviceInfo describe_emulator(const std::string& target) {
+  v1::DeviceInfo info;
+  info.set_kind(v1::DEVICE_KIND_EMULATOR);
+  *info.mutable_target() = codegen::find_target(target.empty() ? codegen::kDefaultTarget : target);
+  info.set_timing_method(std::string(emulator::kModelVersion));
+  return info;
+}
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(v1::DeviceKind kind, const std::string& target,
+                                    const DeviceOptions& options) {
+  if (kind == v1::DEVICE_KIND_CPU) {
+    throw InputError("the cpu device computes a program's values, and runs no kernels");
+  }
+  if (!v1::DeviceKind_IsValid(kind)) {
+    throw InputError(fmt::format("{} is not a kind of device", static_cast<int>(kind)));
+  }
+  if (kind == v1::DEVICE_KIND_EMULATOR) {
+    return make_child_device(describe_emulator(target), 0, options);
+  }
+  const v1::GpuReport gpus = find_gpus(options);
+  if (const int ordinal = match_gpu(gpus, target); ordinal >= 0) {
+    return make_child_device(gpus.devices(ordinal), ordinal, options);
+  }
+  const std::string why = explain_no_match(gpus, target);
+  if (kind == v1::DEVICE_KIND_CUDA) {
+    throw InputError(fmt::format("cannot use the cuda device: {}", why));
+  }
+  v1::DeviceInfo info = describe_emulator(target);
+  info.set_notice(fmt::format("{}, so kernels run on the emulator and times are estimates for {}",
+                              why, info.target().model()));
+  return make_child_device(info, 0, options);
+}
+
+Machine describe_machine(const DeviceOptions& options) {
+  Machine machine;
+  try {
+    const v1::GpuReport gpus = find_gpus(options);
+    machine.gpus.assign(gpus.devices().begin(), gpus.devices().end());
+    machine.driver_version = gpus.driver_version();
+    machine.gpu_problem = gpus.problem();
+  } catch (const std::runtime_error& error) {
+    machine.gpu_problem = error.what();
+  }
+  try {
+    machine.nvrtc = compile::make_compiler({.child_program = options.child_program})->nvrtc();
+  } catch (const std::runtime_error& error) {
+    machine.nvrtc_problem = error.what();
+  }
+  return machine;
+}
+
+}  // namespace tctune::measure
