@@ -1,6 +1,3 @@
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
-  add_subdirectory(cuda)
-endif()
 foreach(needed tctune_lang tctune_check tctune_reference tctune_emulator tctune_cuda_device)
   if(NOT TARGET ${needed})
     return()

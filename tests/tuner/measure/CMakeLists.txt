@@ -1,6 +1,3 @@
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
-  add_subdirectory(cuda)
-endif()
 if(NOT TARGET tctune-child)
   return()
 endif()
