@@ -43,6 +43,8 @@ std::vector<v1::KernelResources> parse_resources(std::string_view log) {
   while (!log.empty()) {
     const std::string_view line = log.substr(0, log.find('\n'));
     log.remove_prefix(std::min(line.size() + 1, log.size()));
+    // nvJitLink repeats the figures, with the driver's reserve added to shared memory.
+    if (line.starts_with("info")) continue;
     if (const auto entry = name_after(line, "Compiling entry function '"); !entry.empty()) {
       current = &kernels[entry];
       current->set_kernel(std::string(entry));

@@ -1,9 +1,3 @@
-foreach(needed tctune_lang tctune_check tctune_reference tctune_emulator tctune_cuda_device)
-  if(NOT TARGET ${needed})
-    return()
-  endif()
-endforeach()
-
 # What a device and its children share.
 tctune_library(tctune_measure_common
   SOURCES layout.cc manifest.cc ptx_signature.cc work.cc
@@ -15,6 +9,9 @@ tctune_library(tctune_measure
   PUBLIC tctune_compile
   PRIVATE tctune_measure_common tctune_target)
 
+if(NOT TARGET tctune_emulator)
+  return()
+endif()
 # The only program that links Halide, or loads NVRTC or the CUDA driver.
 add_executable(tctune-child
   child/checker.cc child/device_tasks.cc child/emulator_executor.cc child/expectations.cc

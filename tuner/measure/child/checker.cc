@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "codegen/lang/front_end.h"
 #include "proto/error.h"
 #include "tuner/measure/child/sampled_check.h"
 #include "tuner/measure/manifest.h"
@@ -138,6 +139,8 @@ v1::EvaluationReport evaluate_in_full(const v1::EvaluateTask& task,
   return judge([&] {
     expectations.check_signature(task.bundle().manifest());
     executor.load(task.bundle());
+    const lang::Costs costs = lang::costs_of(expectations.program());
+    executor.expect({costs.flops, costs.min_bytes});
     return check_in_full(task, expectations, executor);
   });
 }
