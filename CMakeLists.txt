@@ -15,6 +15,8 @@ add_subdirectory(tuner)
 add_subdirectory(server)
 add_subdirectory(client)
 
+include(deploy/cmake/install.cmake)
+
 option(TCTUNE_TESTS "Build the tests" ON)
 if(TCTUNE_TESTS)
   enable_testing()

@@ -13,7 +13,15 @@ find_package(Eigen3 CONFIG REQUIRED)
 find_package(Boost CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Halide 14 REQUIRED COMPONENTS Halide shared)
-find_package(CUDAToolkit REQUIRED)
+
+if(NOT CUDAToolkit_ROOT)
+  include(${CMAKE_CURRENT_LIST_DIR}/cuda_root.cmake)
+  if(NOT tctune_cuda_root)
+    message(FATAL_ERROR "There is no CUDA Toolkit 12 or 13. Run deploy/setup.sh to get one.")
+  endif()
+  set(CUDAToolkit_ROOT ${tctune_cuda_root} CACHE PATH "The CUDA Toolkit")
+endif()
+find_package(CUDAToolkit 12 REQUIRED)
 
 # NVRTC and the driver are loaded at run time, so the build needs only their headers.
 add_library(tctune_cuda_headers INTERFACE)

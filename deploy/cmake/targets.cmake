@@ -18,10 +18,12 @@ function(tctune_library name)
   tctune_precompile(${name} ${given_PRECOMPILE})
 endfunction()
 
-# tctune_test(NAME SOURCES ... [LIBRARIES libraries] [DEPENDS programs] [PRECOMPILE headers])
-# A GoogleTest program. Each of its cases is a CTest test, labelled NAME.
+# tctune_test(NAME [HARDWARE] SOURCES ... [LIBRARIES libraries] [DEPENDS programs]
+#   [PRECOMPILE headers])
+# A GoogleTest program. Each of its cases is a CTest test, labelled NAME. With HARDWARE, those whose
+# names start with "Hardware" are labelled "hardware" instead, and have the GPU to themselves.
 function(tctune_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 given "" "" "SOURCES;LIBRARIES;DEPENDS;PRECOMPILE")
+  cmake_parse_arguments(PARSE_ARGV 1 given "HARDWARE" "" "SOURCES;LIBRARIES;DEPENDS;PRECOMPILE")
   add_executable(${name} ${given_SOURCES})
   # Test bodies run once, so optimising them only slows the build.
   target_compile_options(${name} PRIVATE -O0)
@@ -30,6 +32,11 @@ function(tctune_test name)
     add_dependencies(${name} ${given_DEPENDS})
   endif()
   tctune_precompile(${name} ${given_PRECOMPILE})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES LABELS ${name} TIMEOUT 900)
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  if(given_HARDWARE)
+    gtest_discover_tests(${name} ${discovery} TEST_FILTER Hardware*
+      PROPERTIES LABELS hardware RESOURCE_LOCK gpu TIMEOUT 900)
+    list(APPEND discovery TEST_FILTER -Hardware*)
+  endif()
+  gtest_discover_tests(${name} ${discovery} PROPERTIES LABELS ${name} TIMEOUT 900)
 endfunction()
