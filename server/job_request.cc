@@ -1,0 +1,99 @@
+#include "server/job_request.h"
+
+#include <fmt/format.h>
+
+#include "codegen/generate.h"
+#include "proto/digest.h"
+#include "proto/error.h"
+#include "server/presenter.h"
+#include "tuner/search/tuning_loop.h"
+
+namespace tctune::server {
+namespace {
+
+constexpr int kDefaultTrials = 100;
+constexpr int kDefaultKeep = 10;
+constexpr int kMostKept = 1000;
+constexpr double kMostSeconds = 366 * 24 * 3600;
+
+void check_limits(const v1::StartJobRequest& request) {
+  if (request.has_trials() && request.trials() <= 0) {
+    throw InputError(fmt::format("trials must be above zero, not {}", request.trials()));
+  }
+  if (request.has_seconds() && !(request.seconds() > 0 && request.seconds() <= kMostSeconds)) {
+    throw InputError(fmt::format("the time must be above zero and at most a year, not {} seconds",
+                                 request.seconds()));
+  }
+  if (request.has_keep() && (request.keep() <= 0 || request.keep() > kMostKept)) {
+    throw InputError(fmt::format("keep must be from 1 to {}, not {}", kMostKept, request.keep()));
+  }
+}
+
+v1::StartJobRequest with_defaults(v1::StartJobRequest request, const v1::DeviceInfo& device) {
+  request.set_target(device.target().name());
+  request.set_device(device.kind());
+  if (!request.has_trials() && !request.has_seconds()) request.set_trials(kDefaultTrials);
+  if (!request.has_keep()) request.set_keep(kDefaultKeep);
+  if (request.strategy() == v1::STRATEGY_UNSPECIFIED) request.set_strategy(v1::STRATEGY_AUTO);
+  return request;
+}
+
+db::Problem problem_row(const Presenter& presenter, const v1::Problem& as_sent) {
+  const lang::Program& program = presenter.program();
+  db::Problem row = {.key = program.key,
+                     .program_key = program.program_key,
+                     .canonical_source = program.canonical_source,
+                     .numerics = numerics_of(program),
+                     .name = program.name,
+                     .flops = presenter.costs().flops,
+                     .min_bytes = presenter.costs().min_bytes,
+                     .as_sent = as_sent};
+  for (const lang::Size& size : program.sizes) row.sizes.push_back(size.value);
+  return row;
+}
+
+}  // namespace
+
+std::string strategy_name(v1::Strategy strategy) {
+  switch (strategy) {
+    case v1::STRATEGY_UNSPECIFIED:
+    case v1::STRATEGY_AUTO:
+      return "auto";
+    case v1::STRATEGY_RANDOM:
+      return "random";
+    case v1::STRATEGY_GENETIC:
+      return "genetic";
+    default:
+      throw InputError(fmt::format("{} is not a strategy", static_cast<int>(strategy)));
+  }
+}
+
+AcceptedJob accept_job(Workshop& workshop, const v1::StartJobRequest& request) {
+  const Presenter presenter(request.problem());
+  const lang::Program& program = presenter.program();
+  check_limits(request);
+  const v1::DeviceInfo device = workshop.devices().open(request.device(), request.target()).info;
+  search::check_request(program, device.target(), request.options(),
+                        strategy_name(request.strategy()));
+
+  AcceptedJob job = {
+      .problem = problem_row(presenter, request.problem()),
+      .default_source_hash = sha256_hex(codegen::generate(program, device.target(), {}).source)};
+  *job.description.mutable_request() = with_defaults(request, device);
+  job.description.set_name(program.name);
+  job.description.set_key(program.key);
+  *job.description.mutable_device() = device;
+  for (const std::string& warning : program.warnings) job.description.add_warnings(warning);
+  return job;
+}
+
+int64_t open_ranking(db::Transaction& transaction, const AcceptedJob& job) {
+  return db::open_ranking(transaction, job.problem, job.description.device(),
+                          job.description.request().keep(), job.default_source_hash);
+}
+
+int64_t store_job(db::Transaction& transaction, const db::Owner& owner, const AcceptedJob& job) {
+  return db::add_job(transaction, owner, open_ranking(transaction, job), job.description);
+}
+
+}  // namespace tctune::server

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "db/jobs.h"
+#include "server/workshop.h"
+
+namespace tctune::server {
+
+// A request that has passed every check, with all that is needed to store it.
+struct AcceptedJob {
+  v1::Job description;  // the fields that never change
+  db::Problem problem;
+  std::string default_source_hash;
+};
+
+// Throws InputError. It opens no database and compiles nothing.
+AcceptedJob accept_job(Workshop& workshop, const v1::StartJobRequest& request);
+
+// Returns the id of the queued job.
+int64_t store_job(db::Transaction& transaction, const db::Owner& owner, const AcceptedJob& job);
+
+// Returns the id of the ranking that the job's trials join.
+int64_t open_ranking(db::Transaction& transaction, const AcceptedJob& job);
+
+// The search's name for a strategy. Throws InputError.
+std::string strategy_name(v1::Strategy strategy);
+
+}  // namespace tctune::server
