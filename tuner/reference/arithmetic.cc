@@ -133,6 +133,22 @@ Expr apply_to_floats(Operation operation, const Expr& a, const Expr& b) {
   }
 }
 
+// Marks each float operation. A mark on the whole would miss the shared parts, which Halide lifts
+// out of it.
+class StrictMarker : public Halide::Internal::IRGraphMutator {
+ public:
+  using IRGraphMutator::mutate;
+
+  Expr mutate(const Expr& expression) override {
+    const Expr inner = IRGraphMutator::mutate(expression);
+    if (!inner.type().is_float()) return inner;
+    return marked_.try_emplace(inner, strict_float(inner)).first->second;
+  }
+
+ private:
+  std::map<Expr, Expr, Halide::ExprCompare> marked_;
+};
+
 void append_padded(std::vector<Expr>& list, const std::vector<Expr>& arguments) {
   for (size_t position = 0; position < 4; ++position) {
     list.push_back(position < arguments.size() ? widen(arguments[position]) : real(0));
@@ -175,7 +191,7 @@ Expr to_storage(const Expr& value, ScalarType type) {
 }
 
 Expr sealed(const Expr& expression) {
-  return strict_float(Halide::Internal::common_subexpression_elimination(expression));
+  return Halide::Internal::common_subexpression_elimination(StrictMarker().mutate(expression));
 }
 
 Expr real(double value, Type type) {

@@ -97,14 +97,11 @@ class Rules {
 
   // An fma takes the product before it is rounded.
   Expr of_product() const {
-    Expr residue;
-    if (node_.type == ScalarType::kFloat32) {
-      residue = finite_size(widen(a_.value) * widen(b_.value) - widen(value_));
-    } else {
-      const auto is_short = [](const Expr& x) { return (bits_of(x) & ((1 << 27) - 1)) == 0; };
-      residue = only_if(!is_short(a_.value) || !is_short(b_.value), roundings(2));
-    }
-    residue = plus(residue, flushing());
+    const auto is_short = [](const Expr& x) { return (bits_of(x) & ((1 << 27) - 1)) == 0; };
+    const Expr is_rounded = node_.type == ScalarType::kFloat32
+                                ? is_nonzero(gap(widen(a_.value) * widen(b_.value), value_))
+                                : !is_short(a_.value) || !is_short(b_.value);
+    const Expr residue = plus(only_if(is_rounded, roundings(2)), flushing());
     if (!inherited_.defined()) return residue;
     // Infinity times what may be zero or of either sign could be anything.
     const auto may_be_zero = [](const Bounded& x) {
@@ -205,9 +202,11 @@ class Rules {
     const Builtin& builtin = builtin_at(position);
     if (builtin.largest_slope > 0) return real(builtin.largest_slope) * inherited_;
     if (builtin.name == "exp" || builtin.name == "exp2") {
-      // The upper end is the further one, and this is the hot loop of a softmax.
-      const Expr high = call(position, {widen(a_.value) + inherited_});
-      return only_if(is_finite_number(value_), gap(high, value_));
+      // This is the hot loop of a softmax. A large error is harmless in a mask such as -1e30.
+      const Expr vanishes = apply(Operation::kLess, widen(a_.value) + inherited_, real(-1100));
+      return select(at_most(inherited_, real(1)),
+                    finite_size(value_) * inherited_ * (1 + inherited_),
+                    only_if(!vanishes, infinity()));
     }
     std::vector<Expr> values;
     std::vector<Expr> errors;

@@ -26,7 +26,7 @@ bool is_extremum(const Node& node) {
 class NeedFinder {
  public:
   explicit NeedFinder(const lang::Program& program)
-      : program_(program), needs_(program.tensors.size()) {
+      : program_(program), dataflow_(program), needs_(program.tensors.size()) {
     for (const auto& statement : program.statements) indices_.emplace_back(statement);
     for (const auto& statement : program.statements) {
       if (statement.reduction == Reduction::kProduct) need_modest_product(statement);
@@ -89,7 +89,7 @@ class NeedFinder {
   }
 
   void mark_all(const Node& node, const Mark& mark) {
-    for (const int input : inputs_behind(program_, node)) mark(needs_[input]);
+    for (const int input : dataflow_.inputs_behind(node)) mark(needs_[input]);
   }
 
   // Marks the inputs that decide whether the node is positive.
@@ -101,7 +101,7 @@ class NeedFinder {
       pending.pop_back();
       if (!seen.insert(&node).second || is_square(node)) continue;
       if (node.operation == Operation::kRead) {
-        if (const auto* writer = writer_of(program_, node.integer)) {
+        if (const auto* writer = dataflow_.writer_of(node.integer)) {
           pending.push_back(writer->value.get());
         } else {
           mark(needs_[node.integer]);
@@ -189,7 +189,7 @@ class NeedFinder {
   }
 
   void need_range_of_tensor(int64_t tensor, Interval range) {
-    if (const auto* writer = writer_of(program_, tensor)) {
+    if (const auto* writer = dataflow_.writer_of(tensor)) {
       const double terms = writer->reduction == Reduction::kSum ? term_count(program_, *writer) : 1;
       need_range(*writer->value, *writer, {range.low / terms, range.high / terms});
       return;
@@ -200,41 +200,54 @@ class NeedFinder {
   }
 
   const lang::Program& program_;
+  Dataflow dataflow_;
   std::vector<InputNeeds> needs_;
   std::vector<IndexArithmetic> indices_;
   std::unordered_map<const Node*, int> visits_;
 };
 
-// The typical magnitudes that a program reaches from inputs of a typical magnitude.
+// How near a program comes to the limits of its types. Each is a share of its limit.
+struct Strain {
+  double sums = 0;      // partial sums, of the integers that their type holds
+  double rounding = 0;  // half-precision values, of the integers that their type holds
+  double range = 0;     // results, of what is safely finite
+  // Of the sums that neither are exact on integers nor have random signs.
+  double most_inexact_terms = 0;
+
+  bool is_bearable() const { return std::max({sums, rounding, range}) <= 1; }
+};
+
+// Follows typical magnitudes through a program.
 class Growth {
  public:
-  Growth(const lang::Program& program, double input_size, int one_in)
-      : input_size_(input_size), symmetric_(symmetric_inputs(program)) {
+  explicit Growth(const lang::Program& program)
+      : program_(program), symmetric_(symmetric_inputs(program)) {
+    const Dataflow dataflow(program);
     for (const auto& statement : program.statements) {
+      if (statement.reduction == Reduction::kSum &&
+          dataflow.has_random_signs(statement, symmetric_)) {
+        walks_.insert(statement.tensor);
+      }
+    }
+  }
+
+  Strain strain(double input_size, int one_in = 1) {
+    input_size_ = input_size;
+    strain_ = {};
+    for (const auto& statement : program_.statements) {
       for_each_node(*statement.value, [&](const Node& node) { nodes_[&node] = estimate(node); });
       Size size = nodes_.at(statement.value.get());
       if (statement.reduction == Reduction::kSum) {
-        const double terms = std::max(1.0, term_count(program, statement) / one_in);
-        const bool walks = has_random_signs(program, statement, symmetric_);
-        const ScalarType type = statement.value->type;
-        if (is_float(type)) {
-          const double partial = size.typical * (walks ? 16 * std::sqrt(terms) : 1.5 * terms) /
-                                 std::min(1.0, grain_of(*statement.value));
-          const double share = partial / std::ldexp(1.0, significand_bits(type));
-          if (size.whole) sum_share = std::max(sum_share, share);
-        }
+        const double terms = std::max(1.0, term_count(program_, statement) / one_in);
+        if (is_float(statement.value->type)) note_sum(statement, size, terms);
         size.typical *= size.centred ? std::sqrt(terms) : terms;
       } else if (statement.reduction != Reduction::kNone) {
         size.centred = false;
       }
       tensors_[statement.tensor] = size;
     }
+    return strain_;
   }
-
-  // Each is a share of its limit.
-  double sum_share = 0;       // partial sums, of the integers that their type holds
-  double rounding_share = 0;  // half-precision values, of the integers that their type holds
-  double range_share = 0;     // results, of what is safely finite
 
  private:
   struct Size {
@@ -242,6 +255,18 @@ class Growth {
     bool centred = false;  // on zero
     bool whole = true;     // small integers make it a short multiple of its grain
   };
+
+  void note_sum(const lang::Statement& statement, const Size& term, double terms) {
+    const bool walks = walks_.contains(statement.tensor);
+    if (term.whole) {
+      const double partial = term.typical * (walks ? 16 * std::sqrt(terms) : 1.5 * terms);
+      const double limit = std::ldexp(std::min(1.0, grain_of(*statement.value)),
+                                      significand_bits(statement.value->type));
+      strain_.sums = std::max(strain_.sums, partial / limit);
+    } else if (!walks) {
+      strain_.most_inexact_terms = std::max(strain_.most_inexact_terms, terms);
+    }
+  }
 
   Size estimate(const Node& node) {
     if (node.operation == Operation::kConstant) {
@@ -263,8 +288,9 @@ class Growth {
     const bool whole = a.whole && b.whole;
     if (is_half_precision(node.type)) {
       const double limit = std::ldexp(1.0, significand_bits(node.type));
-      if (whole) rounding_share = std::max(rounding_share, 2 * a.typical / limit);
-      if (node.type == ScalarType::kFloat16) range_share = std::max(range_share, a.typical / 8192);
+      if (whole) strain_.rounding = std::max(strain_.rounding, 2 * a.typical / limit);
+      if (node.type == ScalarType::kFloat16)
+        strain_.range = std::max(strain_.range, a.typical / 8192);
     }
     if (node.operation == Operation::kMultiply) {
       return {a.typical * b.typical, (a.centred || b.centred) && !is_square(node), whole};
@@ -285,14 +311,17 @@ class Growth {
 
   double estimate_call(const Node& node, double argument) {
     if (calls(node, {"exp", "exp2", "exp10", "expm1", "sinh", "cosh", "tgamma"})) {
-      range_share = std::max(range_share, argument / 8);
+      strain_.range = std::max(strain_.range, argument / 8);
     }
     if (calls(node, {"sqrt"})) return std::sqrt(argument);
     return calls(node, {"rsqrt"}) && argument > 0 ? 1 / std::sqrt(argument) : 1;
   }
 
-  double input_size_;
+  const lang::Program& program_;
   std::set<int> symmetric_;
+  std::set<int> walks_;  // the sums with random signs
+  double input_size_ = 1;
+  Strain strain_;
   std::unordered_map<const Node*, Size> nodes_;
   std::unordered_map<int64_t, Size> tensors_;
 };
@@ -319,22 +348,28 @@ std::set<int> symmetric_inputs(const lang::Program& program) {
 
 double random_scale(const lang::Program& program) {
   constexpr double kUsualScale = 2;
+  Growth growth(program);
   for (int halvings = 0; halvings < 8; ++halvings) {
     const double scale = std::ldexp(kUsualScale, -halvings);
-    if (Growth(program, scale / std::sqrt(3.0), 1).range_share <= 1) return scale;
+    if (growth.strain(scale / std::sqrt(3.0)).range <= 1) return scale;
   }
   return kUsualScale;  // the growth comes from constants
 }
 
 SmallIntegers small_integers(const lang::Program& program) {
+  Growth growth(program);
   for (const int largest : {4, 3, 2}) {
-    const Growth growth(program, 0.5 + 0.56 * largest, 1);
-    if (std::max({growth.sum_share, growth.rounding_share, growth.range_share}) <= 1) {
-      return {largest, 1};
-    }
+    const double typical = 0.5 + 0.56 * largest;
+    const Strain strain = growth.strain(typical);
+    if (!strain.is_bearable()) continue;
+    // Past this length an average term is lost in the tolerance of an inexact sum.
+    const bool has_outliers = strain.most_inexact_terms > 2048 &&
+                              growth.strain(2 * typical).is_bearable() &&
+                              growth.strain(SmallIntegers::kOutlierFactor * typical).range <= 1;
+    return {largest, 1, has_outliers};
   }
   for (int one_in = 1; one_in <= 1024; one_in *= 2) {
-    if (Growth(program, 1, one_in).sum_share <= 1) return {1, one_in};
+    if (growth.strain(1, one_in).sums <= 1) return {1, one_in};
   }
   return {};
 }

@@ -30,8 +30,12 @@ std::set<int> symmetric_inputs(const lang::Program& program);
 double random_scale(const lang::Program& program);
 
 struct SmallIntegers {
+  static constexpr int kOutlierFactor = 16;
+  static constexpr int kOutlierRarity = 256;
+
   int largest = 1;
-  int one_in = 1;  // of this many elements, all but one are zero
+  int one_in = 1;             // of this many elements, all but one are zero
+  bool has_outliers = false;  // rare elements that are a multiple of the largest
 };
 
 // The richest integers on which sums stay exact and a lost term survives rounding.

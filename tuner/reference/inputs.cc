@@ -42,6 +42,7 @@ struct Distribution {
   bool either_sign = false;
   double step = 1;
   int one_in = 1;  // a power of two; the other elements are zero
+  bool has_outliers = false;
 };
 
 using Kind = Distribution::Kind;
@@ -80,7 +81,8 @@ Distribution for_floats(const lang::Program& program, const InputNeeds& needs, S
     const SmallIntegers integers = small_integers(program);
     // Positive ones alone would all be equal.
     if (needs.positive) return {Kind::kSteps, {1, std::max(2.0, 1.0 * integers.largest)}};
-    return {Kind::kSteps, {1, 1.0 * integers.largest}, true, 1, integers.one_in};
+    return {Kind::kSteps,    {1, 1.0 * integers.largest}, true, 1,
+            integers.one_in, integers.has_outliers};
   }
   const double scale = random_scale(program);
   return {Kind::kReals, {needs.positive ? scale / 64 : 0, scale}, either_sign};
@@ -114,7 +116,8 @@ void fill_with(std::span<std::byte> bytes, RandomBits& random, const Draw& draw)
   random = local;
 }
 
-// The top bits of a draw choose the magnitude, bit 0 the sign, and the next ten the zeros.
+// The top bits of a draw choose the magnitude, bit 0 the sign, the next ten the zeros, and those
+// above them the outliers.
 template <typename Element>
 void fill(std::span<std::byte> bytes, const Distribution& from, RandomBits& random) {
   const uint64_t sign_mask = from.either_sign ? 1 : 0;
@@ -130,9 +133,14 @@ void fill(std::span<std::byte> bytes, const Distribution& from, RandomBits& rand
   } else if (from.kind == Kind::kSteps) {
     const double choices = std::floor(width / from.step) + 1;
     const uint64_t zero_mask = static_cast<uint64_t>(from.one_in - 1) << 1;
+    const bool has_outliers = from.has_outliers;
+    const double outlier = from.range.high * SmallIntegers::kOutlierFactor;
     fill_with<Element>(bytes, random, [=, step = from.step](uint64_t bits) {
+      if ((bits & zero_mask) != 0) return 0.0;
+      if (has_outliers && (bits >> 11) % SmallIntegers::kOutlierRarity == 0)
+        return with_sign(outlier, bits);
       const auto choice = static_cast<double>(static_cast<int64_t>(choices * unit(bits)));
-      return (bits & zero_mask) != 0 ? 0.0 : with_sign(low + step * choice, bits);
+      return with_sign(low + step * choice, bits);
     });
   } else if constexpr (std::is_integral_v<Element>) {
     fill_with<Element>(bytes, random, [=](uint64_t bits) {

@@ -224,9 +224,10 @@ class NestBuilder {
     const bool has_vectors = vector_axis_ != kNoAxis && lanes_ == 1;
     if (has_vectors) {
       const int second = tile_axis();
-      split(vector_axis_,
-            tile_size(extent(vector_axis_), vector_width(), second == kNoAxis ? 512 : 64));
-      if (second != kNoAxis) split(second, tile_size(extent(second), 1, 16));
+      // Each lane of a transposing read holds a cache line, and these often compete for one set.
+      const int width = second == kNoAxis ? 512 : (terms_ > 1 ? 64 : 16);
+      split(vector_axis_, tile_size(extent(vector_axis_), vector_width(), width));
+      if (second != kNoAxis) split(second, tile_size(extent(second), 1, 1024 / width));
     }
     order.insert(order.end(), arguments_.begin(), arguments_.end());
     result_.reorder(order);

@@ -62,7 +62,7 @@ ReductionModel::ReductionModel(const Context& context, const lang::Statement& st
       type_(statement.value->type),
       terms_(term_count(context.program, statement)),
       random_signs_(context.with_errors && statement.reduction == Reduction::kSum &&
-                    has_random_signs(context.program, statement, context.symmetric_inputs)) {}
+                    context.dataflow.has_random_signs(statement, context.symmetric_inputs)) {}
 
 std::vector<Accumulator> ReductionModel::accumulators(const Bounded& term) const {
   const Reduction reduction = statement_.reduction;
@@ -158,7 +158,7 @@ Expr ReductionModel::sum_error(const Expr& sum, const Expr& norm, const Expr& er
   // Partial sums in any order: the largest, a generous typical one, and the part that is no walk.
   Expr largest = (sum_of_sizes + size) * real(0.5);
   Expr typical = largest;
-  Expr coherent = follows_position(context_.program, term) ? largest : size;
+  Expr coherent = context_.dataflow.follows_position(term) ? largest : size;
   Expr inherited = error_norm;
   if (random_signs_) {
     largest = min(largest, size + real(kDeviations) * reach);

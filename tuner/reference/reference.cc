@@ -97,7 +97,7 @@ void require_size(const lang::Tensor& tensor, std::span<std::byte> memory, size_
 class Pipelines {
  public:
   Pipelines(lang::Program program, bool with_errors, const Options& options)
-      : program_(std::move(program)), context_{program_, with_errors} {
+      : program_(std::move(program)), context_{program_, Dataflow(program_), with_errors} {
     if (with_errors) context_.symmetric_inputs = symmetric_inputs(program_);
     for (const lang::Tensor& tensor : program_.tensors) {
       const Layout layout = layout_of(tensor);

@@ -161,30 +161,6 @@ std::set<int> axes_of(const Node& node) {
   return axes;
 }
 
-const lang::Statement* writer_of(const lang::Program& program, int64_t tensor) {
-  const auto found = std::ranges::find(program.statements, tensor, &lang::Statement::tensor);
-  return found == program.statements.end() ? nullptr : &*found;
-}
-
-std::set<int> inputs_behind(const lang::Program& program, const Node& node) {
-  std::set<int> inputs;
-  std::unordered_set<const Node*> seen;
-  std::vector<const Node*> pending = {&node};
-  while (!pending.empty()) {
-    const Node* next = pending.back();
-    pending.pop_back();
-    visit_once(*next, seen, [&](const Node& part) {
-      if (part.operation != Operation::kRead) return;
-      if (const auto* writer = writer_of(program, part.integer)) {
-        pending.push_back(writer->value.get());
-      } else {
-        inputs.insert(static_cast<int>(part.integer));
-      }
-    });
-  }
-  return inputs;
-}
-
 int rank_of(const lang::Program& program, const lang::Statement& statement) {
   return static_cast<int>(program.tensors[statement.tensor].shape.size());
 }
@@ -251,8 +227,35 @@ IndexArithmetic::Slopes IndexArithmetic::infer_slopes(const Node& node) const {
   return slopes;
 }
 
-bool has_random_signs(const lang::Program& program, const lang::Statement& statement,
-                      const std::set<int>& symmetric) {
+Dataflow::Dataflow(const lang::Program& program)
+    : program_(program), tensors_(program.tensors.size()) {
+  for (int tensor = 0; tensor < std::ssize(tensors_); ++tensor) tensors_[tensor].inputs = {tensor};
+  for (const lang::Statement& statement : program.statements) {
+    const Node& value = *statement.value;
+    tensors_[statement.tensor] = {&statement, inputs_behind(value), follows_position(value)};
+  }
+}
+
+std::set<int> Dataflow::inputs_behind(const Node& node) const {
+  std::set<int> inputs;
+  for_each_node(node, [&](const Node& part) {
+    if (part.operation != Operation::kRead) return;
+    const std::set<int>& behind = tensors_[part.integer].inputs;
+    inputs.insert(behind.begin(), behind.end());
+  });
+  return inputs;
+}
+
+bool Dataflow::follows_position(const Node& node) const {
+  if (node.operation == Operation::kIndex) return true;
+  if (node.operation == Operation::kRead) return tensors_[node.integer].follows_position;
+  // The front end limits the size of an expression as a tree.
+  return std::ranges::any_of(node.operands,
+                             [&](const auto& operand) { return follows_position(*operand); });
+}
+
+bool Dataflow::has_random_signs(const lang::Statement& statement,
+                                const std::set<int>& symmetric) const {
   const IndexArithmetic indices(statement);
   // For each node, the inputs whose elements would flip its sign and change nothing else.
   std::unordered_map<const Node*, std::set<int>> sources;
@@ -260,12 +263,12 @@ bool has_random_signs(const lang::Program& program, const lang::Statement& state
     const auto keep_if_alone = [&](int tensor, const Node* carrier) {
       if (is_square(node)) return;
       for (const auto& other : node.operands) {
-        if (other.get() != carrier && inputs_behind(program, *other).contains(tensor)) return;
+        if (other.get() != carrier && inputs_behind(*other).contains(tensor)) return;
       }
       sources[&node].insert(tensor);
     };
     if (node.operation == Operation::kRead && symmetric.contains(static_cast<int>(node.integer)) &&
-        reads_afresh(node, statement, rank_of(program, statement), indices)) {
+        reads_afresh(node, statement, rank_of(program_, statement), indices)) {
       keep_if_alone(static_cast<int>(node.integer), nullptr);
     }
     for (const size_t position : odd_operands(node)) {
@@ -275,23 +278,6 @@ bool has_random_signs(const lang::Program& program, const lang::Statement& state
     }
   });
   return !sources[statement.value.get()].empty();
-}
-
-bool follows_position(const lang::Program& program, const Node& node) {
-  std::unordered_set<const Node*> seen;
-  std::vector<const Node*> pending = {&node};
-  while (!pending.empty()) {
-    const Node* next = pending.back();
-    pending.pop_back();
-    if (!seen.insert(next).second) continue;
-    if (next->operation == Operation::kIndex) return true;
-    if (next->operation != Operation::kRead) {
-      for (const auto& operand : next->operands) pending.push_back(operand.get());
-    } else if (const auto* writer = writer_of(program, next->integer)) {
-      pending.push_back(writer->value.get());
-    }
-  }
-  return false;
 }
 
 double grain_of(const Node& node) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <unordered_map>
+#include <vector>
 
 #include "codegen/lang/program.h"
 
@@ -30,10 +31,6 @@ bool same_expression(const lang::Node& a, const lang::Node& b);
 bool is_square(const lang::Node& node);
 std::set<int> axes_of(const lang::Node& node);
 
-// Null for an input.
-const lang::Statement* writer_of(const lang::Program& program, int64_t tensor);
-// The inputs that a node reads, itself or through earlier statements.
-std::set<int> inputs_behind(const lang::Program& program, const lang::Node& node);
 int rank_of(const lang::Program& program, const lang::Statement& statement);
 // How many terms make one element. A double, as the product may not fit an integer.
 double term_count(const lang::Program& program, const lang::Statement& statement);
@@ -59,14 +56,32 @@ class IndexArithmetic {
   std::unordered_map<const lang::Node*, Slopes> slopes_;
 };
 
-// Whether each term of a sum gets its sign from an element of its own of one of the `symmetric`
-// inputs, so that partial sums grow as a random walk does.
-bool has_random_signs(const lang::Program& program, const lang::Statement& statement,
-                      const std::set<int>& symmetric);
+// Where the values of a program come from. It must not outlive the program.
+class Dataflow {
+ public:
+  explicit Dataflow(const lang::Program& program);
 
-// Whether an index reaches the node's value other than through a subscript, so that terms may
-// follow a pattern.
-bool follows_position(const lang::Program& program, const lang::Node& node);
+  // Null for an input.
+  const lang::Statement* writer_of(int64_t tensor) const { return tensors_[tensor].writer; }
+  // The inputs that a node reads, itself or through earlier statements.
+  std::set<int> inputs_behind(const lang::Node& node) const;
+  // Whether an index reaches the node's value other than through a subscript, so that terms may
+  // follow a pattern.
+  bool follows_position(const lang::Node& node) const;
+  // Whether each term of a sum gets its sign from an element of its own of one of the `symmetric`
+  // inputs, so that partial sums grow as a random walk does.
+  bool has_random_signs(const lang::Statement& statement, const std::set<int>& symmetric) const;
+
+ private:
+  struct Origin {
+    const lang::Statement* writer = nullptr;
+    std::set<int> inputs;
+    bool follows_position = false;
+  };
+
+  const lang::Program& program_;
+  std::vector<Origin> tensors_;
+};
 
 // The power of two that the node is a multiple of when the tensors that it reads hold integers.
 double grain_of(const lang::Node& node);

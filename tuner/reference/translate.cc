@@ -176,7 +176,7 @@ Bounded Translator::read(const Node& node, const std::vector<Bounded>& subscript
   if (parameters.has_tolerances) {
     const Expr tolerance = parameters.tolerances(position);
     result.error = widen(absolute(tolerance));
-    if (rounds_when_stored(*writer_of(context_.program, node.integer))) {
+    if (rounds_when_stored(*context_.dataflow.writer_of(node.integer))) {
       // A fused kernel may round later, at another scale, or not at all.
       const Expr ulp =
           real(2 * unit_roundoff(tensor.type)) * (finite_size(result.value) + result.error) +

@@ -2,7 +2,6 @@
 
 #include <set>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "tuner/reference/error_bounds.h"
@@ -21,6 +20,7 @@ struct TensorParameters {
 // What the pipelines of one program share.
 struct Context {
   const lang::Program& program;
+  Dataflow dataflow;
   bool with_errors = false;
   std::set<int> symmetric_inputs;
   std::vector<TensorParameters> tensors;

@@ -1,3 +1,4 @@
 tctune_test(reference_test
-  SOURCES harness.cc values_test.cc
-  LIBRARIES tctune_lang tctune_reference)
+  SOURCES check_test.cc harness.cc tolerance_test.cc values_test.cc workloads_test.cc
+  LIBRARIES tctune_lang tctune_reference
+  PRECOMPILE <fmt/format.h> <gmock/gmock.h>)
