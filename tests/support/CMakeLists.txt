@@ -15,3 +15,6 @@ if(TARGET tctune_codegen AND TARGET tctune-child)
   target_compile_options(tctune_test_evaluation PRIVATE -O0)
   add_dependencies(tctune_test_evaluation tctune-child)
 endif()
+
+tctune_library(tctune_test_programs SOURCES program_draft.cc random_program.cc PRIVATE fmt::fmt)
+target_compile_options(tctune_test_programs PRIVATE -O0)
