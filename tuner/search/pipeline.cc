@@ -1,0 +1,111 @@
+#include "tuner/search/pipeline.h"
+
+#include <algorithm>
+
+namespace tctune::search {
+
+bool Judge::compile(Candidate& candidate, const std::stop_token& stop) const {
+  Trial& trial = candidate.trial;
+  compile::Compilation compilation =
+      compiler.compile(std::move(trial.bundle), problem.numerics(), stop);
+  if (compilation.ok()) {
+    trial.bundle = std::move(compilation.bundle);
+    return true;
+  }
+  trial.bundle = v1::Bundle();
+  trial.outcome = compilation.outcome;
+  trial.reason = std::move(compilation.reason);
+  return false;
+}
+
+void Judge::evaluate(Candidate& candidate, measure::Thoroughness thoroughness,
+                     std::optional<double> incumbent_us, const std::stop_token& stop) const {
+  Trial& trial = candidate.trial;
+  measure::Evaluation evaluation =
+      device.evaluate({problem, trial.bundle, candidate.results, thoroughness, incumbent_us}, stop);
+  trial.outcome = evaluation.outcome;
+  trial.reason = std::move(evaluation.reason);
+  if (trial.outcome != v1::OUTCOME_OK) return;
+  trial.check = std::move(evaluation.check);
+  trial.profile = std::move(evaluation.profile);
+  trial.timing = trial.profile.timing();
+  *trial.bundle.mutable_manifest()->mutable_timing() = trial.timing;
+  *trial.bundle.mutable_manifest()->mutable_check() = trial.check;
+}
+
+Pipeline::Pipeline(const Judge& judge)
+    : judge_(judge),
+      most_workers_(std::max(1, judge.compiler.concurrency() + judge.device.concurrency())) {}
+
+Pipeline::~Pipeline() { stop_workers(); }
+
+// All are asked before any is joined, so that they wind down together.
+void Pipeline::stop_workers() {
+  for (std::jthread& worker : workers_) worker.request_stop();
+  workers_.clear();
+}
+
+void Pipeline::push(Candidate candidate, Clock::time_point start_by) {
+  const std::lock_guard lock(mutex_);
+  const bool done = candidate.trial.outcome != v1::OUTCOME_UNSPECIFIED;
+  slots_.push_back({.candidate = std::move(candidate), .start_by = start_by, .done = done});
+  if (done) return;
+  waiting_.push_back(&slots_.back());
+  if (workers_.size() < most_workers_) {
+    workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  }
+  changed_.notify_all();
+}
+
+size_t Pipeline::size() const {
+  const std::lock_guard lock(mutex_);
+  return slots_.size();
+}
+
+std::optional<Candidate> Pipeline::pop(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!changed_.wait(lock, stop, [this] { return slots_.front().done; })) return std::nullopt;
+  Slot slot = std::move(slots_.front());
+  slots_.pop_front();
+  if (slot.failure) std::rethrow_exception(slot.failure);
+  return std::move(slot.candidate);
+}
+
+std::vector<Candidate> Pipeline::abandon() {
+  stop_workers();
+  std::vector<Candidate> finished;
+  for (Slot& slot : slots_) {
+    if (slot.candidate.trial.outcome != v1::OUTCOME_UNSPECIFIED)
+      finished.push_back(std::move(slot.candidate));
+  }
+  waiting_.clear();
+  slots_.clear();
+  return finished;
+}
+
+void Pipeline::work(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [this] { return !waiting_.empty(); }) &&
+         !stop.stop_requested()) {
+    Slot& slot = *waiting_.front();
+    waiting_.pop_front();
+    lock.unlock();
+    judge(slot, stop);
+    lock.lock();
+    slot.done = true;
+    changed_.notify_all();
+  }
+}
+
+void Pipeline::judge(Slot& slot, const std::stop_token& stop) {
+  try {
+    if (Clock::now() > slot.start_by || !judge_.compile(slot.candidate, stop)) return;
+    const double incumbent_us = incumbent_us_;
+    judge_.evaluate(slot.candidate, measure::Thoroughness::kSampled,
+                    incumbent_us > 0 ? std::optional(incumbent_us) : std::nullopt, stop);
+  } catch (...) {
+    slot.failure = std::current_exception();
+  }
+}
+
+}  // namespace tctune::search

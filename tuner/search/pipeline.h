@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "tuner/measure/device.h"
+#include "tuner/search/exploration.h"
+#include "tuner/search/tuning_loop.h"
+
+namespace tctune::search {
+
+using Clock = std::chrono::steady_clock;
+
+// A mapping on its way to being a trial. It has no outcome until it has been judged.
+struct Candidate {
+  Point point;
+  Trial trial;
+  std::vector<std::vector<codegen::LaunchResult>> results;
+};
+
+// Compiles and evaluates candidates for one problem.
+struct Judge {
+  const v1::Problem& problem;
+  compile::Compiler& compiler;
+  measure::Device& device;
+
+  // Returns whether it compiled. If not, the candidate has its outcome.
+  bool compile(Candidate& candidate, const std::stop_token& stop) const;
+  void evaluate(Candidate& candidate, measure::Thoroughness thoroughness,
+                std::optional<double> incumbent_us, const std::stop_token& stop) const;
+};
+
+// Judges candidates on enough threads to keep both the compiler and the device busy, and hands them
+// back in the order in which they came. One thread owns it. Destroying it cancels what is running.
+class Pipeline {
+ public:
+  explicit Pipeline(const Judge& judge);
+  ~Pipeline();
+
+  // A candidate that already has an outcome only keeps its place in the order. One that has not
+  // started by `start_by` comes back with no outcome.
+  void push(Candidate candidate, Clock::time_point start_by);
+  size_t size() const;
+
+  // Waits for the oldest candidate, and rethrows what judging it threw. Nothing after a stop.
+  std::optional<Candidate> pop(const std::stop_token& stop);
+
+  // Cancels the rest, and returns the candidates that have an outcome all the same.
+  std::vector<Candidate> abandon();
+
+  void set_incumbent(double time_us) { incumbent_us_ = time_us; }
+
+ private:
+  struct Slot {
+    Candidate candidate;
+    Clock::time_point start_by;
+    std::exception_ptr failure;
+    bool done = false;
+  };
+
+  void work(const std::stop_token& stop);
+  void judge(Slot& slot, const std::stop_token& stop);
+  void stop_workers();
+
+  Judge judge_;
+  std::atomic<double> incumbent_us_ = 0;  // 0 until there is one
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Slot> slots_;  // a worker owns the one that it took, until it is done
+  std::deque<Slot*> waiting_;
+  size_t most_workers_;
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace tctune::search

@@ -1,0 +1,251 @@
+#include "tuner/search/tuning_loop.h"
+
+#include <algorithm>
+#include <set>
+
+#include "codegen/lang/front_end.h"
+#include "codegen/schedule/mapping_space.h"
+#include "proto/digest.h"
+#include "tuner/search/mappings.h"
+#include "tuner/search/pipeline.h"
+#include "tuner/search/strategy.h"
+
+namespace tctune::search {
+namespace {
+
+// After this many points in a row with known code, a space counts as exhausted.
+constexpr int kMostRepeats = 1'000;
+
+// A longer time budget is no limit, and would overflow the clock.
+constexpr std::chrono::hours kLongestBudget{24 * 365 * 100};
+
+Clock::time_point deadline_of(const Budget& budget) {
+  const bool limited = budget.time.count() > 0 && budget.time < kLongestBudget;
+  return limited ? Clock::now() + budget.time : Clock::time_point::max();
+}
+
+class Tuning {
+ public:
+  Tuning(const TuningRequest& request, const Mappings& mappings, const Judge& judge,
+         std::stop_token stop, const TrialCallback& on_trial)
+      : request_(request),
+        mappings_(mappings),
+        judge_(judge),
+        stop_(std::move(stop)),
+        on_trial_(on_trial),
+        deadline_(deadline_of(request.budget)),
+        strategy_(make_strategy(request.strategy, request.seed)),
+        exploration_(mappings.space),
+        pipeline_(judge) {}
+
+  TuningSummary run() {
+    try {
+      recall_earlier_trials();
+      search();
+      check_winner();
+    } catch (const CancelledError&) {
+      if (!stop_.stop_requested()) throw;  // it came from the callback
+      for (const Candidate& candidate : pipeline_.abandon()) report(candidate);
+      ending_ = Ending::kStopped;
+    }
+    return {trials_run_, ending_.value_or(Ending::kTrialsSpent)};
+  }
+
+ private:
+  // A right mapping that could be the winner.
+  struct Contender {
+    v1::Options options;
+    std::string source_hash;
+    bool checked_in_full = false;
+    bool is_default = false;
+  };
+
+  void throw_if_stopped() const {
+    if (stop_.stop_requested()) throw CancelledError();
+  }
+
+  void enter(double time_us, Contender contender) {
+    contenders_.emplace(time_us, std::move(contender));
+    pipeline_.set_incumbent(contenders_.begin()->first);
+  }
+
+  void recall_earlier_trials() {
+    const Point pins = codegen::to_point(request_.pinned);
+    try {
+      default_point_ = mappings_.default_point();
+    } catch (const InfeasibleError&) {
+      default_point_.reset();  // other mappings may still suit the pins
+    }
+    for (const EarlierTrial& earlier : request_.earlier) {
+      throw_if_stopped();
+      const Point point = codegen::to_point(earlier.options);
+      if (!agrees_with_pins(exploration_, pins, point)) continue;
+      exploration_.mark_taken(point);
+      seen_points_.insert(point);
+      seen_sources_.insert(earlier.source_hash);
+      const bool ok = earlier.outcome == v1::OUTCOME_OK;
+      strategy_->hear(point, ok ? std::optional(earlier.time_us) : std::nullopt);
+      if (!ok) continue;
+      enter(earlier.time_us, {earlier.options, earlier.source_hash,
+                              earlier.coverage == v1::COVERAGE_FULL, point == default_point_});
+    }
+  }
+
+  // Results are heard in the order of their proposals, and only when the strategy's lookahead is
+  // used up. So what it knows at each proposal does not depend on which thread finished first.
+  void search() {
+    while (true) {
+      while (!ending_ && pipeline_.size() < strategy_->lookahead()) ending_ = start_trial();
+      if (pipeline_.size() == 0) return;
+      const std::optional<Candidate> candidate = pipeline_.pop(stop_);
+      if (!candidate) throw CancelledError();
+      if (candidate->trial.outcome == v1::OUTCOME_UNSPECIFIED) {
+        ending_ = Ending::kTimeSpent;
+      } else {
+        report(*candidate);
+      }
+      throw_if_stopped();
+    }
+  }
+
+  // Returns why no trial could be started, if none was.
+  std::optional<Ending> start_trial() {
+    if (request_.budget.trials > 0 && trials_started_ >= request_.budget.trials)
+      return Ending::kTrialsSpent;
+    const Clock::time_point start_by = trials_started_ == 0 ? Clock::time_point::max() : deadline_;
+    for (int repeats = 0; repeats < kMostRepeats; ++repeats) {
+      throw_if_stopped();
+      if (Clock::now() > start_by) return Ending::kTimeSpent;
+      std::optional<Point> point = next_point();
+      if (!point) break;
+      if (!seen_points_.insert(*point).second) continue;
+      Candidate candidate = generate(codegen::to_options(*point));
+      const std::string& hash = candidate.trial.source_hash;
+      if (!hash.empty() && !seen_sources_.insert(hash).second) continue;
+      candidate.trial.is_default = point == default_point_;
+      candidate.point = std::move(*point);
+      pipeline_.push(std::move(candidate), start_by);
+      ++trials_started_;
+      return std::nullopt;
+    }
+    return Ending::kExhausted;
+  }
+
+  std::optional<Point> next_point() {
+    if (default_point_ && !seen_points_.contains(*default_point_)) {
+      exploration_.mark_taken(*default_point_);
+      return default_point_;
+    }
+    while (seeds_used_ < request_.seeds.size()) {
+      const Chooser chooser = following(codegen::to_point(request_.seeds[seeds_used_++]));
+      if (std::optional<Point> point = exploration_.take(chooser)) return point;
+    }
+    return strategy_->propose(exploration_);
+  }
+
+  Candidate generate(const v1::Options& options) const {
+    Candidate candidate;
+    Trial& trial = candidate.trial;
+    trial.options = options;
+    try {
+      codegen::Generated generated = mappings_.generate(options);
+      generated.manifest.mutable_versions()->set_generator(codegen::kGeneratorVersion);
+      generated.manifest.mutable_versions()->set_canonical_form(lang::kCanonicalFormVersion);
+      trial.source_hash = sha256_hex(generated.source);
+      trial.bundle.set_source(std::move(generated.source));
+      *trial.bundle.mutable_manifest() = std::move(generated.manifest);
+      candidate.results = std::move(generated.results);
+    } catch (const InputError& error) {
+      trial.outcome = v1::OUTCOME_INFEASIBLE;
+      trial.reason = error.what();
+    }
+    return candidate;
+  }
+
+  void report(const Candidate& candidate) {
+    const Trial& trial = candidate.trial;
+    on_trial_(trial);
+    ++trials_run_;
+    if (trial.outcome != v1::OUTCOME_OK) return strategy_->hear(candidate.point, std::nullopt);
+    strategy_->hear(candidate.point, trial.timing.median_us());
+    enter(trial.timing.median_us(),
+          {trial.options, trial.source_hash, trial.check.coverage() == v1::COVERAGE_FULL,
+           trial.is_default});
+  }
+
+  void check_winner() {
+    for (const auto& [time_us, contender] : contenders_) {
+      throw_if_stopped();
+      if (contender.checked_in_full || survives_full_check(contender, time_us)) return;
+    }
+  }
+
+  bool survives_full_check(const Contender& contender, double time_us) {
+    Candidate candidate = generate(contender.options);
+    Trial& trial = candidate.trial;
+    // Failing to make the same kernel again says nothing against the one that is stored.
+    if (trial.source_hash != contender.source_hash || !judge_.compile(candidate, stop_))
+      return false;
+    judge_.evaluate(candidate, measure::Thoroughness::kFull, std::nullopt, stop_);
+    const bool ok = trial.outcome == v1::OUTCOME_OK;
+    if (ok && trial.check.coverage() != v1::COVERAGE_FULL)
+      return true;  // too large; nothing changed
+    if (ok && trial.timing.kind() == v1::TIMING_KIND_ESTIMATED) keep_estimate(time_us, trial);
+    trial.is_default = contender.is_default;
+    trial.is_recheck = true;
+    on_trial_(trial);
+    return ok;
+  }
+
+  // The winner's rivals were estimated from samples. If it alone were estimated anew, a difference
+  // of method could put one of them, unchecked, in its place.
+  static void keep_estimate(double time_us, Trial& trial) {
+    trial.timing.set_median_us(time_us);
+    trial.timing.set_low_us(time_us);
+    trial.timing.set_high_us(time_us);
+    *trial.profile.mutable_timing() = trial.timing;
+    *trial.bundle.mutable_manifest()->mutable_timing() = trial.timing;
+  }
+
+  const TuningRequest& request_;
+  const Mappings& mappings_;
+  Judge judge_;
+  std::stop_token stop_;
+  const TrialCallback& on_trial_;
+  Clock::time_point deadline_;
+  std::unique_ptr<Strategy> strategy_;
+  Exploration exploration_;
+  std::optional<Point> default_point_;
+  size_t seeds_used_ = 0;
+  std::set<Point> seen_points_;
+  std::set<std::string> seen_sources_;
+  std::multimap<double, Contender> contenders_;  // by time, and then by age
+  int trials_started_ = 0;
+  int trials_run_ = 0;
+  std::optional<Ending> ending_;
+  Pipeline pipeline_;
+};
+
+}  // namespace
+
+void check_request(const lang::Program& program, const v1::Target& target,
+                   const v1::Options& pinned, std::string_view strategy) {
+  make_strategy(strategy, 0);
+  require_feasible(mappings_of(program, target, pinned));
+}
+
+TuningSummary tune(const TuningRequest& request, const Mappings& mappings,
+                   compile::Compiler& compiler, measure::Device& device,
+                   const std::stop_token& stop, const TrialCallback& on_trial) {
+  require_feasible(mappings);
+  return Tuning(request, mappings, {request.problem, compiler, device}, stop, on_trial).run();
+}
+
+TuningSummary tune(const TuningRequest& request, compile::Compiler& compiler,
+                   measure::Device& device, const std::stop_token& stop,
+                   const TrialCallback& on_trial) {
+  const Mappings mappings = mappings_of(request.program, device.info().target(), request.pinned);
+  return tune(request, mappings, compiler, device, stop, on_trial);
+}
+
+}  // namespace tctune::search
