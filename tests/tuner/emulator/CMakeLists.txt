@@ -1,0 +1,12 @@
+tctune_library(tctune_emulator_harness
+  SOURCES harness.cc
+  PUBLIC tctune_emulator_core
+  PRIVATE tctune_test_support CUDA::nvrtc)
+list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include_directory)
+target_compile_definitions(tctune_emulator_harness PRIVATE
+  TCTUNE_CUDA_INCLUDE_DIRECTORY="${cuda_include_directory}")
+
+tctune_test(emulator_test
+  SOURCES kernels_test.cc
+  LIBRARIES tctune_emulator_harness tctune_emulator
+  PRECOMPILE <gmock/gmock.h> <fmt/format.h>)
