@@ -7,7 +7,7 @@ target_compile_options(tctune_test_support PRIVATE -O0)
 set_source_files_properties(files.cc PROPERTIES
   COMPILE_DEFINITIONS TCTUNE_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 
-if(TARGET tctune_codegen AND TARGET tctune-child)
+if(TARGET tctune_codegen)
   tctune_library(tctune_test_evaluation
     SOURCES evaluation.cc
     PUBLIC tctune_measure

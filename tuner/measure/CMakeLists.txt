@@ -9,9 +9,6 @@ tctune_library(tctune_measure
   PUBLIC tctune_compile
   PRIVATE tctune_measure_common tctune_target)
 
-if(NOT TARGET tctune_emulator)
-  return()
-endif()
 # The only program that links Halide, or loads NVRTC or the CUDA driver.
 add_executable(tctune-child
   child/checker.cc child/device_tasks.cc child/emulator_executor.cc child/expectations.cc

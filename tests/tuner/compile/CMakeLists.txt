@@ -1,6 +1,4 @@
-if(TARGET tctune-child)
 tctune_test(compile_test
   SOURCES compiler_test.cc
   LIBRARIES tctune_compile tctune_nvrtc
   DEPENDS tctune-child)
-endif()

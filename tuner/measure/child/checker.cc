@@ -124,7 +124,8 @@ v1::EvaluationReport check_on_emulator(const v1::EvaluateTask& task,
 
   const SampledPass second =
       check_sample(executor, expectations, hints, Pass::kSmallIntegers, patterns);
-  if (const std::optional<Doubt>& doubt = second.doubt) {
+  for (const std::optional<Doubt>& doubt : {first.doubt, second.doubt}) {
+    if (!doubt) continue;
     if (share_of_limit <= (doubt->grave ? 1 : 0.1)) return in_full(device.threads());
     if (doubt->grave) throw WrongResult(doubt->reason);
   }

@@ -93,7 +93,9 @@ class Sampler {
       if (pass_ == reference::Pass::kRandom) {
         report_.statistics.push_back(executor_.run_launch(launch, views_, blocks));
         for (SampledResult& result : results) result.check_written();
-      } else {
+      }
+      if (pass_ != reference::Pass::kRandom ||
+          std::ranges::any_of(results, &SampledResult::may_hide_gaps)) {
         check_tile_by_tile(launch, split_into_tiles(blocks, is_split), results);
       }
       for (SampledResult& result : results) result.fill_from_reference();

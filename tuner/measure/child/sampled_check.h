@@ -16,7 +16,7 @@ bool can_sample(const v1::Manifest& manifest, const Expectations& expectations,
 
 struct SampledPass {
   std::vector<emulator::Statistics> statistics;  // of each launch; only from the random pass
-  std::optional<Doubt> doubt;                    // the gravest; only from the other pass
+  std::optional<Doubt> doubt;                    // the gravest
   int64_t blocks_run = 0;
   double worst_error = 0;
 };

@@ -31,6 +31,9 @@ void SampledResult::check_all() { check_elements({0, elements_}); }
 void SampledResult::check_written() { check_and_clear(written_runs(touched_runs())); }
 
 void SampledResult::check_tile(double weight) {
+  // A kernel can make the first pass's NaN, which would look like a gap.
+  if (is_float(tensor_.type) && pass_ == reference::Pass::kRandom) return check_written();
+  has_tiles_ = true;
   const std::vector<Run> touched = touched_runs();
   const std::vector<Run> written = written_runs(touched);
   int64_t seen = 0;
@@ -46,6 +49,7 @@ void SampledResult::check_tile(double weight) {
 }
 
 std::optional<Doubt> SampledResult::doubt(int64_t tiles) const {
+  if (!has_tiles_) return std::nullopt;
   if (hole_) {
     return Doubt{fmt::format("{} was never written, though its neighbours were",
                              name_element(tensor_, *hole_ % elements_)),

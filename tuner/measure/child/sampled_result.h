@@ -43,6 +43,9 @@ class SampledResult {
   // Leaves in the buffer what the whole grid should have left, for later launches to read.
   void fill_from_reference();
 
+  // Whether poison may be an element's right value, so that one pass alone could miss a gap.
+  bool may_hide_gaps() const { return !is_float(tensor_.type); }
+
   // As a share of its tolerance.
   double worst_error() const { return worst_error_; }
 
@@ -73,6 +76,7 @@ class SampledResult {
   Patterns& patterns_;
 
   double worst_error_ = 0;
+  bool has_tiles_ = false;
   // Both count elements whose right value is the poison itself, where a write cannot be seen.
   double written_ = 0;  // scaled to the grid
   int64_t largest_tile_ = 0;
