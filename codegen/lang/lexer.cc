@@ -102,7 +102,11 @@ Token read_token(const Source& source, int offset) {
     }
   }
   if (!starts_name(rest[0])) source.fail(offset, describe_stray(rest));
-  return {TokenKind::kWord, offset, leading_name(rest)};
+  const std::string_view name = leading_name(rest);
+  if (name.size() > kMaxNameLength) {
+    source.fail(offset, fmt::format("this name is longer than the limit of {}", kMaxNameLength));
+  }
+  return {TokenKind::kWord, offset, name};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace tctune::lang {
 
 inline constexpr int kMaxSourceBytes = 4 << 20;  // as UTF-8, before and after template expansion
 inline constexpr int kMaxTokens = 1'000'000;
+inline constexpr int kMaxNameLength = 1024;
 inline constexpr int kMaxNesting = 256;  // parentheses, calls, prefix operators and ?:
 inline constexpr int kMaxStatements = 20'000;
 inline constexpr int kMaxParameters = 4'096;  // inputs, and outputs likewise

@@ -28,8 +28,7 @@ TEST(Files, AreReadAsPeopleSaveThem) {
   const std::u16string wide =
       u"\uFEFFdef f(float(3) x) -> (y) { # \U0001F600\r\n y(p) = x(p) * 2 - 1e-3 }";
   for (const std::string& source : std::initializer_list<std::string>{
-           "\xEF\xBB\xBF"
-           "def f(float(3) x) -> (y) {\r\n\ty(p) = x(p) * 2 - 1e-3\r\n}",
+           "\uFEFFdef f(float(3) x) -> (y) {\r\n\ty(p) = x(p) * 2 - 1e-3\r\n}",
            "def f(float(3) x) -> (y) { # old line ends\r y(p) = x(p) * 2 - 1e-3\r} # no newline",
            "# caf\xE9\ndef f(float(3) x) -> (y) { y(p) = x(p) \xD7 2 - 1e-3 }",
            "def\u00A0f\uFF08float(3) x) \u2192 (y) { y(p)\u200B = x(p) \u00D7 2 \u2212 1e\u22123 } "
@@ -159,6 +158,7 @@ TEST(Limits, AreNamedWhenPassed) {
   const std::string doubling = " where v0 = x" + numbered(", v{0} = v{1} + v{1}", 12);
   for (const auto& [body, message] : std::initializer_list<std::pair<std::string, const char*>>{
            {"y = 1 #" + std::string(kMaxSourceBytes, ' '), "the limit is 4 MiB"},
+           {std::string(kMaxNameLength + 1, 'y') + " = 1", "name is longer than the limit of 1024"},
            {"y = " + std::string(kMaxTokens, '('), "limit of 1000000 tokens"},
            {"y = " + std::string(100'000, '('), "nesting is deeper than the limit of 256"},
            {"y = " + std::string(100'000, '-') + "x", "nesting is deeper"},
