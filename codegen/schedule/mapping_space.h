@@ -19,7 +19,7 @@ class MappingSpace {
   // cannot be completed around the pins.
   Point choose(const Chooser& chooser) const;
 
-  // The point that takes every preferred value.
+  // The point that takes every preferred value, or departs from them as little as the pins allow.
   Point default_point() const;
 
  private:

@@ -1,0 +1,211 @@
+#include "codegen/cuda/shared_layout.h"
+
+#include <algorithm>
+
+#include "codegen/ir/index.h"
+
+namespace tctune::codegen {
+namespace {
+
+using ir::Expression;
+
+constexpr int64_t kBanks = 32;
+constexpr int64_t kBankBytes = 4;
+constexpr int64_t kWavefrontBytes = kBanks * kBankBytes;
+constexpr int kSamples = 4;
+
+// Element offsets are row * pitch + column. A swizzle then flips some low bits of the offset by
+// higher ones, which spreads a column over the banks without wasting space.
+struct Layout {
+  int64_t pitch = 1;
+  int64_t swizzle_step = 1;    // the distance between offsets that are flipped differently
+  int64_t swizzle_period = 1;  // how many different flips there are
+  int64_t swizzle_unit = 1;    // the elements that stay together
+
+  template <typename Index>
+  Index offset(const Index& row, const Index& column) const {
+    const Index plain = row * pitch + column;
+    return plain ^ (plain / swizzle_step % swizzle_period * swizzle_unit);
+  }
+  int64_t size(int64_t rows) const {
+    return ir::round_up(rows * pitch, swizzle_period * swizzle_unit);
+  }
+};
+
+// What the lanes that the hardware serves together ask for.
+struct Phase {
+  std::vector<std::pair<int64_t, int64_t>> cells;  // row and column
+  int64_t width = 1;
+  double weight = 1;
+};
+
+struct Usage {
+  ir::Buffer buffer;
+  std::vector<Phase> phases;
+  int64_t widest = 1;
+};
+
+Expression row_of(const Expression& access) {
+  Expression row = 0;
+  for (size_t dimension = 0; dimension + 1 < access->operands.size(); ++dimension) {
+    row = row * access->buffer->shape[dimension] + access->operands[dimension];
+  }
+  return row;
+}
+
+class UsageCollector {
+ public:
+  void collect(const ir::Block& block, double weight) {
+    for (const ir::Statement& statement : block) {
+      if (statement.kind == ir::Kind::kDeclare && statement.buffer->space == ir::Space::kShared) {
+        usages.push_back({statement.buffer});
+      }
+      for (const Expression& operand : statement.operands) {
+        for (const Expression& access : ir::loads_in(operand)) {
+          if (access->buffer->space == ir::Space::kShared)
+            note(access, width_of(statement), weight);
+        }
+      }
+      const bool repeats =
+          statement.kind == ir::Kind::kLoop &&
+          (statement.loop == ir::LoopKind::kSerial || statement.loop == ir::LoopKind::kUnrolled);
+      collect(
+          statement.body,
+          repeats ? weight * static_cast<double>(ir::extent_of(statement.operands[0])) : weight);
+      collect(statement.otherwise, weight / 8);
+    }
+  }
+
+  std::vector<Usage> usages;
+
+ private:
+  static int64_t width_of(const ir::Statement& statement) {
+    switch (statement.kind) {
+      case ir::Kind::kCopy:
+      case ir::Kind::kAsyncCopy:
+        return statement.count;
+      case ir::Kind::kLoadMatrices:
+      case ir::Kind::kLoadMatricesTransposed:
+        return 8;
+      default:
+        return 1;
+    }
+  }
+
+  // Evaluates the access in a few warps and iterations.
+  void note(const Expression& access, int64_t width, double weight) {
+    Usage& usage = *std::find_if(usages.begin(), usages.end(), [&](const Usage& other) {
+      return other.buffer == access->buffer;
+    });
+    usage.widest = std::max(usage.widest, width);
+    const int64_t lanes = std::min(kBanks, kWavefrontBytes / (width * byte_size(access->type)));
+    const Expression row = row_of(access);
+    for (int sample = 0; sample < kSamples; ++sample) {
+      Phase& phase = usage.phases.emplace_back(Phase{.width = width, .weight = weight});
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        const auto leaf = [&](const Expression& node) {
+          return (node->name == "thread" ? sample * lanes + lane : sample) % ir::extent_of(node);
+        };
+        phase.cells.emplace_back(ir::evaluate(row, leaf),
+                                 ir::evaluate(access->operands.back(), leaf));
+      }
+      std::sort(phase.cells.begin(), phase.cells.end());
+      phase.cells.erase(std::unique(phase.cells.begin(), phase.cells.end()), phase.cells.end());
+    }
+  }
+};
+
+// The wavefronts beyond one for each phase.
+double conflicts(const Usage& usage, const Layout& layout) {
+  const int64_t bytes = byte_size(usage.buffer->type);
+  double total = 0;
+  for (const Phase& phase : usage.phases) {
+    std::array<int, kBanks> words_in_bank{};
+    std::array<int64_t, kBanks> last_word{};
+    last_word.fill(-1);
+    int worst = 1;
+    // Vectors are aligned, so two that conflict do so in their first banks.
+    for (const auto& [row, column] : phase.cells) {
+      const int64_t word = layout.offset(row, column) * bytes / kBankBytes;
+      const int64_t bank = word & (kBanks - 1);
+      if (std::exchange(last_word[bank], word) != word)
+        worst = std::max(worst, ++words_in_bank[bank]);
+    }
+    total += phase.weight * (worst - 1);
+  }
+  return total;
+}
+
+// Plainest first. Padding comes before swizzles, whose addresses cost more instructions.
+std::vector<Layout> candidates(const Usage& usage, int64_t spare_bytes) {
+  const int64_t bytes = byte_size(usage.buffer->type);
+  const int64_t columns = usage.buffer->shape.back();
+  const int64_t rows = element_count(usage.buffer->shape) / columns;
+  const int64_t line = kWavefrontBytes / bytes;
+  const int64_t unit = std::max(usage.widest, kBankBytes / bytes);
+  std::vector<Layout> layouts = {{columns}};
+  for (int64_t padding = unit; padding < line && rows > 1; padding += unit) {
+    if (4 * padding <= columns + 4 * unit) layouts.push_back({columns + padding});
+  }
+  for (int64_t step = line; step < rows * columns && step <= 16 * std::max(columns, line);
+       step *= 2) {
+    for (int64_t kept = unit; kept < line; kept *= 2) {
+      for (int64_t period = 2; period * kept <= line; period *= 2) {
+        layouts.push_back({columns, step, period, kept});
+      }
+    }
+  }
+  std::erase_if(layouts, [&](const Layout& layout) {
+    return layout.size(rows) * bytes - usage.buffer->bytes() > std::max<int64_t>(spare_bytes, 0);
+  });
+  return layouts;
+}
+
+Layout best_layout(const Usage& usage, int64_t spare_bytes) {
+  Layout best{usage.buffer->shape.back()};
+  double fewest = conflicts(usage, best);
+  if (fewest == 0) return best;
+  for (const Layout& layout : candidates(usage, spare_bytes)) {
+    const double count = conflicts(usage, layout);
+    if (count < 0.9 * fewest) std::tie(best, fewest) = std::pair(layout, count);
+    if (fewest == 0) break;
+  }
+  return best;
+}
+
+}  // namespace
+
+ir::Block lay_out_shared_memory(ir::Block block, int64_t available_bytes) {
+  UsageCollector collector;
+  collector.collect(block, 1);
+  if (collector.usages.empty()) return block;
+  for (const Usage& usage : collector.usages)
+    available_bytes -= ir::round_up(usage.buffer->bytes(), 16);
+
+  std::map<ir::Buffer, std::pair<ir::Buffer, Layout>> laid_out;
+  for (const Usage& usage : collector.usages) {
+    const ir::BufferInfo& old = *usage.buffer;
+    const Layout layout = best_layout(usage, available_bytes - 16);
+    const int64_t size = layout.size(element_count(old.shape) / old.shape.back());
+    const ir::Buffer flat = ir::make_buffer(old.name, old.type, old.space, {size});
+    available_bytes -= ir::round_up(flat->bytes(), 16) - ir::round_up(old.bytes(), 16);
+    laid_out[usage.buffer] = {flat, layout};
+  }
+
+  const ir::Replacement relocate = [&](const Expression& node) -> Expression {
+    if (!node->has_load) return node;
+    if (node->op != ir::Op::kLoad || node->buffer->space != ir::Space::kShared) return {};
+    const auto& [flat, layout] = laid_out.at(node->buffer);
+    return ir::load(flat,
+                    {ir::replace(layout.offset(row_of(node), node->operands.back()), relocate)});
+  };
+  block = ir::map_expressions(std::move(block), [&](const Expression& expression) {
+    return ir::replace(expression, relocate);
+  });
+  return ir::rewrite(std::move(block), [&](ir::Statement statement) -> ir::Block {
+    if (laid_out.contains(statement.buffer)) statement.buffer = laid_out.at(statement.buffer).first;
+    return statement;
+  });
+}
+
+}  // namespace tctune::codegen

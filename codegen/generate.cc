@@ -1,0 +1,107 @@
+#include "codegen/generate.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "codegen/cuda/kernel_printer.h"
+#include "codegen/cuda/lower.h"
+#include "codegen/cuda/plan.h"
+#include "codegen/ir/printer.h"
+#include "codegen/ir/verify.h"
+#include "codegen/schedule/arrangement.h"
+#include "codegen/schedule/mapping_space.h"
+#include "codegen/schedule/split_reduction.h"
+#include "codegen/target.h"
+
+namespace tctune::codegen {
+namespace {
+
+// Enough of the key that kernels of different problems can be linked into one program.
+constexpr size_t kKeyDigitsInName = 8;
+
+// Appends each stage and pass to `dump`, unless that is null.
+std::vector<ir::Kernel> build_kernels(const lang::Program& program, const v1::Target& target,
+                                      const Arrangement& arrangement, std::string* dump) {
+  const Machine machine = describe_machine(target, program.numerics);
+  std::vector<ir::Kernel> kernels;
+  const auto add_kernel = [&](const StageSpace& space) {
+    const std::string name =
+        fmt::format("tc_{}_{}", program.key.substr(0, kKeyDigitsInName), kernels.size());
+    PassObserver observer;
+    if (dump != nullptr) {
+      *dump += fmt::format("== {}: stage\n{}\n", name, to_string(space.stage()));
+      observer = [&](const std::string& pass, const ir::Block& body) {
+        ir::verify(body);
+        *dump += fmt::format("== {}: after {}\n{}\n", name, pass, ir::to_string(body));
+      };
+    }
+    ScheduledStage scheduled = space.build_default();
+    ir::Buffer parts = scheduled.nest.parts;
+    kernels.push_back(lower(name, std::move(scheduled), machine, observer));
+    return parts;
+  };
+  for (const StageSpace& space : arrangement.stages) {
+    if (const ir::Buffer parts = add_kernel(space)) {
+      add_kernel(StageSpace(second_pass(space.stage(), parts), machine, {{"split", 1}}));
+    }
+  }
+  return kernels;
+}
+
+}  // namespace
+
+Generated generate(const lang::Program& program, const v1::Target& target,
+                   const v1::Options& options) {
+  const Arrangement arrangement = std::move(arrange(program, target, options, Wanted::kDefault)[0]);
+  const std::vector<ir::Kernel> kernels = build_kernels(program, target, arrangement, nullptr);
+
+  Generated generated;
+  v1::Manifest& manifest = generated.manifest;
+  manifest.set_format(1);
+  manifest.set_name("tc_" + program.key.substr(0, kKeyDigitsInName));
+  manifest.set_arch(architecture_of(target));
+  manifest.set_target(target.name());
+  manifest.set_key(program.key);
+  manifest.mutable_versions()->set_generator(kGeneratorVersion);
+  *manifest.mutable_options() = to_options(arrangement.default_point());
+  plan_launches(program, kernels, generated);
+
+  DeviceFunctions functions;
+  std::string code;
+  for (const ir::Kernel& kernel : kernels) {
+    code += (code.empty() ? "" : "\n") + print_kernel(kernel, functions);
+  }
+  generated.source = head_comment(program, manifest) + functions.definitions() + code;
+  return generated;
+}
+
+std::string dump_stages(const lang::Program& program, const v1::Target& target,
+                        const v1::Options& options) {
+  std::string dump;
+  build_kernels(program, target, arrange(program, target, options, Wanted::kDefault)[0], &dump);
+  return dump;
+}
+
+void apply_user_names(const lang::Program& program, v1::Manifest& manifest) {
+  std::map<std::string, std::string> names;
+  std::set<std::string> taken;
+  for (const lang::Tensor& tensor : program.tensors) {
+    if (tensor.role == lang::Role::kTemporary) continue;
+    names[tensor.canonical_name] = tensor.name;
+    taken.insert(tensor.name);
+  }
+  manifest.set_name(program.name);
+  for (v1::PlanTensor& tensor : *manifest.mutable_tensors()) {
+    const auto [entry, is_scratch] = names.emplace(tensor.name(), tensor.name());
+    while (is_scratch && taken.contains(entry->second)) entry->second += "_";
+    tensor.set_name(entry->second);
+  }
+  for (v1::Launch& launch : *manifest.mutable_launches()) {
+    for (v1::Argument& argument : *launch.mutable_args()) {
+      if (argument.has_tensor()) argument.set_tensor(names.at(argument.tensor()));
+    }
+  }
+}
+
+}  // namespace tctune::codegen

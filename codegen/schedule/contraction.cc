@@ -1,0 +1,147 @@
+#include "codegen/schedule/contraction.h"
+
+#include <algorithm>
+
+namespace tctune::codegen {
+namespace {
+
+using ir::Expression;
+using ir::Op;
+
+// Each operand takes a tile of shared memory and a fragment in registers.
+constexpr size_t kMostOperands = 6;
+
+bool includes(const ir::Expressions& whole, const ir::Expressions& part) {
+  return std::ranges::all_of(part,
+                             [&](const Expression& axis) { return ir::contains(whole, axis); });
+}
+
+// Sorts the left axes into groups by the reads that they move.
+bool classify_axes(const Step& step, const ir::Expressions& left_axes, Contraction& contraction) {
+  std::vector<ir::Expressions> moved_by;
+  for (const Expression& read : ir::loads_in(step.value)) {
+    if (!ir::uses_any(read, step.reduced)) continue;
+    std::erase_if(moved_by.emplace_back(left_axes),
+                  [&](const Expression& axis) { return !ir::uses(read, axis); });
+  }
+  std::stable_sort(moved_by.begin(), moved_by.end(),
+                   [](const auto& left, const auto& right) { return left.size() > right.size(); });
+  const auto second = std::find_if(moved_by.begin(), moved_by.end(),
+                                   [&](const auto& axes) { return !includes(moved_by[0], axes); });
+  if (second == moved_by.end()) return false;
+  for (const ir::Expressions& axes : moved_by) {
+    if (!includes(moved_by[0], axes) && !includes(*second, axes)) return false;
+  }
+  bool innermost_is_row = false;
+  for (const Expression& axis : left_axes) {
+    const bool in_first = ir::contains(moved_by[0], axis);
+    if (in_first == ir::contains(*second, axis)) {
+      contraction.batch.push_back(axis);
+    } else {
+      (in_first ? contraction.rows : contraction.columns).push_back(axis);
+      innermost_is_row = in_first;
+    }
+  }
+  if (innermost_is_row) std::swap(contraction.rows, contraction.columns);
+  return true;
+}
+
+// The parts of a condition that do not depend on `axes`.
+Expression conjuncts_without(const Expression& condition, const ir::Expressions& axes) {
+  if (condition->op != Op::kAnd)
+    return ir::uses_any(condition, axes) ? ir::boolean(true) : condition;
+  return conjuncts_without(condition->operands[0], axes) &&
+         conjuncts_without(condition->operands[1], axes);
+}
+
+Expression operand_for(const Expression& node, const Expression& guard, Side side,
+                       Contraction& contraction) {
+  // The operand is computed before the term chooses a branch, so it takes the guard along.
+  const Expression own_guard =
+      conjuncts_without(guard, side == Side::kRows ? contraction.columns : contraction.rows);
+  bool needs_guard = false;
+  ir::visit(node, [&](const Expression& part) {
+    needs_guard |= part->op == Op::kClamp;
+    return true;
+  });
+  needs_guard |= node->has_load && ir::uses_any(own_guard, contraction.axes_of(side));
+  const Expression value = needs_guard ? ir::select(own_guard, node, ir::zero(node->type)) : node;
+  for (const Operand& operand : contraction.operands) {
+    if (operand.value == value) return operand.placeholder;
+  }
+  const std::string name = "operand" + std::to_string(contraction.operands.size());
+  contraction.operands.push_back({ir::named_value(name, node->type), value, side});
+  return contraction.operands.back().placeholder;
+}
+
+// Replaces the largest parts of `node` that belong to one side.
+Expression extract_operands(const Expression& node, const Expression& guard,
+                            Contraction& contraction) {
+  if (node->is_index || !ir::uses_any(node, contraction.depth)) return node;
+  if (!ir::uses_any(node, contraction.columns)) {
+    return operand_for(node, guard, Side::kRows, contraction);
+  }
+  if (!ir::uses_any(node, contraction.rows)) {
+    return operand_for(node, guard, Side::kColumns, contraction);
+  }
+  ir::Expressions operands;
+  for (const Expression& operand : node->operands) {
+    Expression inner = guard;
+    if (node->op == Op::kSelect && !operands.empty()) {
+      inner = guard && (operands.size() == 1 ? node->operands[0] : ir::negation(node->operands[0]));
+    }
+    operands.push_back(extract_operands(operand, inner, contraction));
+  }
+  return ir::with_operands(node, std::move(operands));
+}
+
+// A float32 value as the `type` that holds it exactly; or nothing.
+Expression narrowed(const Expression& value, ScalarType type) {
+  if (value->type == type) return value;
+  if (value->op == Op::kCast) {
+    return value->operands[0]->type == type ? value->operands[0] : Expression();
+  }
+  if (value->op == Op::kConstant) return value->real == 0 ? ir::zero(type) : Expression();
+  if (value->op != Op::kSelect) return {};
+  const Expression yes = narrowed(value->operands[1], type);
+  const Expression no = narrowed(value->operands[2], type);
+  return !yes || !no ? Expression() : ir::select(value->operands[0], yes, no);
+}
+
+}  // namespace
+
+std::optional<Contraction> find_contraction(const Step& step, const ir::Expressions& left_axes) {
+  Contraction contraction{.depth = step.reduced, .reduction = step.reduction};
+  if (!classify_axes(step, left_axes, contraction)) return std::nullopt;
+  contraction.term = extract_operands(step.value, ir::boolean(true), contraction);
+  if (contraction.operands.size() > kMostOperands) return std::nullopt;
+  return contraction;
+}
+
+std::optional<Contraction> for_tensor_cores(Contraction contraction, int compute_capability,
+                                            bool allows_tf32) {
+  const Expression& term = contraction.term;
+  std::vector<Operand>& operands = contraction.operands;
+  if (contraction.reduction != lang::Reduction::kSum || term->op != Op::kMultiply ||
+      term->type != ScalarType::kFloat32 || operands.size() != 2 ||
+      term->operands != ir::Expressions{operands[0].placeholder, operands[1].placeholder} ||
+      operands[0].side == operands[1].side) {
+    return std::nullopt;
+  }
+  if (operands[0].side != Side::kRows) std::swap(operands[0], operands[1]);
+  std::vector<ScalarType> types;
+  if (compute_capability >= 75) types.push_back(ScalarType::kFloat16);
+  if (compute_capability >= 80) types.push_back(ScalarType::kBFloat16);
+  if (compute_capability >= 80 && allows_tf32) types.push_back(ScalarType::kFloat32);
+  for (const ScalarType type : types) {
+    const Expression rows = narrowed(operands[0].value, type);
+    const Expression columns = narrowed(operands[1].value, type);
+    if (!rows || !columns) continue;
+    operands[0].value = rows;
+    operands[1].value = columns;
+    return contraction;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tctune::codegen

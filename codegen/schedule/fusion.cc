@@ -1,0 +1,311 @@
+#include "codegen/schedule/fusion.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "codegen/ir/access.h"
+#include "codegen/ir/index.h"
+#include "codegen/schedule/contraction.h"
+#include "codegen/schedule/inlining.h"
+
+namespace tctune::codegen {
+namespace {
+
+using ir::Expression;
+
+// Bounds a kernel's compile time, and its parameters, which must fit in 4 KiB.
+constexpr size_t kMostSteps = 32;
+constexpr size_t kMostAccesses = 256;
+// What a row passes between its sections must fit in shared memory on every target.
+constexpr int64_t kMostRowBytes = 32 << 10;
+
+// When merging rows pays.
+struct MergeLimits {
+  double contraction_terms;  // a larger contraction is better off with its own tiles
+  double row_terms;          // longer rows must be numerous enough to fill the GPU
+};
+constexpr MergeLimits kCautiousLimits = {0x1p22, 0x1p15};
+constexpr MergeLimits kEagerLimits = {0x1p28, 0x1p20};
+
+Stage stage_of(const Step& step) {
+  Stage stage{.sections = {{.steps = {step}}}};
+  for (const Expression& subscript : step.element->operands) {
+    if (subscript->op == ir::Op::kVariable) stage.outer.push_back(subscript);
+  }
+  return stage;
+}
+
+ir::Expressions reads_of(const Stage& stage) {
+  ir::Expressions reads;
+  for (const Step* step : stage.steps()) {
+    for (const Expression& read : ir::loads_in(step->value)) reads.push_back(read);
+  }
+  return reads;
+}
+
+bool has_reduction(const Stage& stage) {
+  return std::ranges::any_of(stage.steps(),
+                             [](const Step* step) { return !step->reduced.empty(); });
+}
+
+// The axis of `consumer` that stays in the row that `axis` of `producer` names, in all its reads.
+Expression matching_axis(const Stage& producer, const Expression& axis, const Stage& consumer) {
+  Expression match;
+  for (const Expression& read : reads_of(consumer)) {
+    const Step* step = producer.producer_of(read->buffer);
+    if (step == nullptr) continue;
+    const ir::Expressions& left = step->element->operands;
+    const Expression& subscript =
+        read->operands[std::find(left.begin(), left.end(), axis) - left.begin()];
+    if (!ir::contains(consumer.outer, subscript) ||
+        ir::extent_of(subscript) != ir::extent_of(axis)) {
+      return {};
+    }
+    if (match ? match != subscript : false) return {};
+    match = subscript;
+  }
+  return match;
+}
+
+// Pairs of a consumer's axis and the producer's axis that it can share.
+ir::Substitution dependent_axes(const Stage& producer, const Stage& consumer) {
+  ir::Substitution pairs;
+  ir::Expressions taken;
+  for (const Expression& axis : producer.outer) {
+    const Expression match = matching_axis(producer, axis, consumer);
+    if (!match || ir::contains(taken, match)) continue;
+    taken.push_back(match);
+    pairs.emplace_back(match, axis);
+  }
+  return pairs;
+}
+
+// The same for independent stages of one shape that read a tensor in common.
+std::optional<ir::Substitution> sibling_axes(const Stage& first, const Stage& second) {
+  if (first.outer.size() != second.outer.size()) return std::nullopt;
+  ir::Substitution pairs;
+  for (size_t position = 0; position < first.outer.size(); ++position) {
+    if (ir::extent_of(first.outer[position]) != ir::extent_of(second.outer[position])) {
+      return std::nullopt;
+    }
+    pairs.emplace_back(second.outer[position], first.outer[position]);
+  }
+  const ir::Expressions earlier = reads_of(first);
+  for (const Expression& read : reads_of(second)) {
+    const Expression renamed = ir::substitute(read, pairs);
+    for (const Expression& other : earlier) {
+      const auto alike = [&](const Expression& axis) {
+        return ir::typical_stride(renamed, axis) == ir::typical_stride(other, axis);
+      };
+      if (other->buffer == read->buffer && std::ranges::all_of(first.outer, alike)) return pairs;
+    }
+  }
+  return std::nullopt;
+}
+
+// The left axes of a section that are not in `outer`, in the order of its first tensor.
+ir::Expressions own_axes(const Section& section, const ir::Expressions& outer) {
+  ir::Expressions own;
+  for (const Expression& subscript : section.steps[0].element->operands) {
+    if (subscript->op == ir::Op::kVariable && !ir::contains(outer, subscript)) {
+      own.push_back(subscript);
+    }
+  }
+  return own;
+}
+
+// Appends the elementwise stage `next`, keeping only the paired axes as outer ones.
+Stage merged(Stage stage, const Stage& next, const ir::Substitution& pairs) {
+  const bool same_axes = pairs.size() == stage.outer.size() && pairs.size() == next.outer.size();
+  if (!same_axes || !stage.sections.back().own.empty()) stage.sections.emplace_back();
+  for (const Step* step : next.steps()) {
+    stage.sections.back().steps.push_back(
+        map_step(*step, [&](const Expression& part) { return ir::substitute(part, pairs); }));
+  }
+  stage.outer.clear();
+  for (const auto& pair : pairs) stage.outer.push_back(pair.second);
+  for (Section& section : stage.sections) section.own = own_axes(section, stage.outer);
+  return stage;
+}
+
+bool is_small_enough(const Stage& stage) {
+  return stage.steps().size() <= kMostSteps && stage.accesses().size() <= kMostAccesses;
+}
+
+int64_t bytes_between_sections(const Stage& stage) {
+  int64_t bytes = 0;
+  std::map<ir::Buffer, int64_t> earlier;
+  for (const Section& section : stage.sections) {
+    for (const Expression& read : reads_of(Stage{.sections = {section}})) {
+      if (const auto entry = earlier.extract(read->buffer)) bytes += entry.mapped();
+    }
+    for (const Step& step : section.steps) {
+      earlier[step.element->buffer] = volume_of(section.own) * byte_size(step.element->type);
+    }
+  }
+  return bytes;
+}
+
+bool rows_are_worth_merging(const Stage& stage, const MergeLimits& limits, int multiprocessors) {
+  auto blocks = static_cast<double>(volume_of(stage.outer));
+  double row_terms = 0;
+  bool rows_interleave = false;
+  for (const Section& section : stage.sections) {
+    ir::Expressions left = stage.outer;
+    left.insert(left.end(), section.own.begin(), section.own.end());
+    for (const Step& step : section.steps) {
+      const auto terms = static_cast<double>(volume_of(section.own) * volume_of(step.reduced));
+      if (terms * blocks > limits.contraction_terms && find_contraction(step, left)) return false;
+      row_terms += terms;
+      for (const Expression& read : ir::loads_in(step.value)) {
+        rows_interleave |= !stage.outer.empty() && ir::uses_any(read, step.reduced) &&
+                           ir::typical_stride(read, stage.outer.back()) == 1;
+      }
+    }
+  }
+  // Rows that lie side by side in memory share a block, so that it reads whole sectors.
+  if (rows_interleave) blocks /= 8;
+  return has_reduction(stage) && bytes_between_sections(stage) <= kMostRowBytes &&
+         (row_terms <= limits.row_terms || blocks >= multiprocessors / 2.0);
+}
+
+// Stages in running order, each of which may grow.
+class StageList {
+ public:
+  // `next` can join the last stage that it reads from, or else the last of all. Returns whether
+  // `accept` took the stage that either would give.
+  bool try_merge(const Stage& next, const std::function<bool(const Stage&)>& accept) {
+    const auto attempt = [&](size_t position, const ir::Substitution& pairs) {
+      Stage candidate = merged(stages_[position], next, pairs);
+      if (!is_small_enough(candidate) || !accept(candidate)) return false;
+      stages_[position] = std::move(candidate);
+      record(next, position);
+      return true;
+    };
+    const std::optional<size_t> producer = last_producer(next);
+    if (producer && attempt(*producer, dependent_axes(stages_[*producer], next))) return true;
+    if (stages_.empty() || producer == stages_.size() - 1) return false;
+    const std::optional<ir::Substitution> pairs = sibling_axes(stages_.back(), next);
+    return pairs && attempt(stages_.size() - 1, *pairs);
+  }
+
+  void append(const Stage& stage) {
+    record(stage, stages_.size());
+    stages_.push_back(stage);
+  }
+
+  std::optional<size_t> last_producer(const Stage& consumer) const {
+    std::optional<size_t> last;
+    for (const Expression& read : reads_of(consumer)) {
+      const auto position = positions_.find(read->buffer);
+      if (position != positions_.end()) last = std::max(last.value_or(0), position->second);
+    }
+    return last;
+  }
+
+  const std::vector<Stage>& stages() const { return stages_; }
+
+ private:
+  void record(const Stage& stage, size_t position) {
+    for (const Step* step : stage.steps()) positions_[step->element->buffer] = position;
+  }
+
+  std::vector<Stage> stages_;
+  std::map<ir::Buffer, size_t> positions_;
+};
+
+// A pointwise step is best computed right after the reduction that it reads, next best where it is
+// read, and failing both beside other work of its shape.
+FusedProgram fuse_pointwise(const lang::Program& program, const std::vector<Step>& steps) {
+  Inliner inliner(steps);
+  StageList list;
+  const auto is_elementwise = [](const Stage& stage) { return stage.is_elementwise(); };
+  for (Step step : steps) {
+    step.value = inliner.expand(step.value);
+    const Stage alone = stage_of(step);
+    if (step.reduced.empty()) {
+      const std::optional<size_t> producer = list.last_producer(alone);
+      const bool follows_reduction = producer && has_reduction(list.stages()[*producer]);
+      const bool is_temporary = program.tensors[step.tensor].role == lang::Role::kTemporary;
+      if (follows_reduction && list.try_merge(alone, is_elementwise)) continue;
+      if (is_temporary && inliner.try_inline(step)) continue;
+      if (!follows_reduction && list.try_merge(alone, is_elementwise)) continue;
+    }
+    list.append(alone);
+  }
+  return {list.stages(), inliner.recomputes()};
+}
+
+std::vector<Stage> fuse_rows(const std::vector<Stage>& stages, const MergeLimits& limits,
+                             int multiprocessors) {
+  StageList list;
+  for (const Stage& stage : stages) {
+    if (!list.try_merge(stage, [&](const Stage& candidate) {
+          return rows_are_worth_merging(candidate, limits, multiprocessors);
+        })) {
+      list.append(stage);
+    }
+  }
+  return list.stages();
+}
+
+// Only outputs, and what another stage reads, reach global memory.
+void add_stores(const lang::Program& program, std::vector<Stage>& stages) {
+  std::set<ir::Buffer> read_elsewhere;
+  for (const Stage& stage : stages) {
+    for (const Expression& access : stage.accesses()) read_elsewhere.insert(access->buffer);
+  }
+  for (Stage& stage : stages) {
+    for (Section& section : stage.sections) {
+      for (Step& step : section.steps) {
+        if (program.tensors[step.tensor].role == lang::Role::kOutput ||
+            read_elsewhere.contains(step.element->buffer)) {
+          step.stores = {step.element};
+        }
+      }
+    }
+  }
+}
+
+// Simplification can remove a tensor's last read, as when its guard is never true.
+std::vector<Step> without_dead_steps(const lang::Program& program, const std::vector<Step>& steps) {
+  std::set<ir::Buffer> needed;
+  std::vector<Step> live;
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (program.tensors[step->tensor].role != lang::Role::kOutput &&
+        !needed.contains(step->element->buffer)) {
+      continue;
+    }
+    for (const Expression& read : ir::loads_in(step->value)) needed.insert(read->buffer);
+    live.push_back(*step);
+  }
+  std::reverse(live.begin(), live.end());
+  return live;
+}
+
+}  // namespace
+
+FusedProgram fuse(const lang::Program& program, const std::vector<Step>& steps, Fusion level,
+                  int multiprocessors) {
+  const std::vector<Step> live = without_dead_steps(program, steps);
+  FusedProgram fused;
+  if (level == Fusion::kNone) {
+    for (const Step& step : live) fused.stages.push_back(stage_of(step));
+  } else {
+    fused = fuse_pointwise(program, live);
+  }
+  if (level >= Fusion::kRows) {
+    const MergeLimits& limits = level == Fusion::kRows ? kCautiousLimits : kEagerLimits;
+    fused.stages = fuse_rows(fused.stages, limits, multiprocessors);
+  }
+  add_stores(program, fused.stages);
+  std::erase_if(fused.stages, [](const Stage& stage) {
+    return std::ranges::all_of(stage.steps(),
+                               [](const Step* step) { return step->stores.empty(); });
+  });
+  return fused;
+}
+
+}  // namespace tctune::codegen

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "codegen/schedule/schedule.h"
+
+namespace tctune::codegen {
+
+// Cuts the rows of an elementwise stage into tiles, and deals each tile's vectors out to threads.
+std::unique_ptr<const Schedule> make_general_schedule(const Stage& stage, const Machine& machine);
+
+// Offers the unrolling of reductions that one thread does alone. 1 if the stage has none.
+int64_t pick_serial_unroll(const Stage& stage, Decisions& decisions);
+
+}  // namespace tctune::codegen

@@ -1,0 +1,131 @@
+#include "codegen/schedule/operand_tile.h"
+
+#include <numeric>
+
+#include "codegen/ir/access.h"
+#include "codegen/ir/index.h"
+#include "codegen/schedule/elements.h"
+
+namespace tctune::codegen {
+namespace {
+
+using ir::Expression;
+
+constexpr int64_t kNarrowestBackgroundCopy = 4;
+
+// A value that is a load where a condition holds, and zero elsewhere.
+struct PlainLoad {
+  Expression load;  // nothing if the value is anything else
+  Expression condition = ir::boolean(true);
+};
+
+PlainLoad as_plain_load(const Expression& value) {
+  if (value->op == ir::Op::kLoad) return {value};
+  if (value->op != ir::Op::kSelect || value->operands[2] != ir::zero(value->type)) return {};
+  PlainLoad inner = as_plain_load(value->operands[1]);
+  inner.condition = value->operands[0] && inner.condition;
+  return inner;
+}
+
+// The smallest stride among a group's axes, and how long that axis runs.
+std::pair<int64_t, int64_t> locality(const Expression& read, const AxisGroup& group) {
+  std::pair<int64_t, int64_t> best = {std::numeric_limits<int64_t>::max(), 0};
+  for (const auto& [axis, coordinate] : group.coordinates()) {
+    const int64_t stride = ir::typical_stride(read, axis);
+    if (stride > 0) best = std::min(best, {stride, -ir::extent_of(axis)});
+  }
+  return best;
+}
+
+}  // namespace
+
+OperandSource describe_operand(const Operand& operand, const AxisGroup& batch,
+                               const AxisGroup& across, const AxisGroup& depth) {
+  OperandSource source{operand.placeholder->name, flattened(operand.value, {batch, across, depth}),
+                       operand.side, across, depth};
+  const auto main_read = [](const Expression& value) {
+    Expression largest;
+    ir::visit_guarded_loads(value, [&](const Expression& read, const Expression&) {
+      if (!largest || read->buffer->bytes() > largest->buffer->bytes()) largest = read;
+    });
+    return largest;
+  };
+  const Expression read = main_read(operand.value);
+  const Expression flat_read = main_read(source.value);
+  if (!read || !flat_read) return source;
+  source.runs_along_depth = locality(read, depth) < locality(read, across);
+  const AxisGroup& run = source.runs_along_depth ? depth : across;
+  source.width = std::gcd(run.extent(),
+                          ir::vector_width_along(flat_read, run.flat(),
+                                                 ir::kWidestAccessBytes / byte_size(read->type)));
+  return source;
+}
+
+OperandTile::OperandTile(OperandSource source, const ContractionMapping& mapping, Expression first,
+                         Expression thread, Settings settings)
+    : source_(std::move(source)),
+      extent_(mapping.block.along(source_.side)),
+      depth_(mapping.depth),
+      width_(std::gcd(std::gcd(source_.width, mapping.vector_width),
+                      source_.runs_along_depth ? depth_ : extent_)),
+      first_(std::move(first)),
+      thread_(std::move(thread)),
+      depth_is_contiguous_(settings.keeps_layout && source_.runs_along_depth) {
+  const ScalarType type = source_.value->type;
+  const PlainLoad plain = as_plain_load(source_.value);
+  const AxisGroup& run = source_.runs_along_depth ? source_.depth : source_.across;
+  const Expression lane = ir::variable("lane", width_);
+  const Expression vector = ir::variable("vector", run.extent() / width_) * width_ + lane;
+  const bool copies_whole_vectors =
+      width_ == 1 || (depth_is_contiguous_ == source_.runs_along_depth &&
+                      !ir::uses(ir::substitute(plain.condition, {{run.flat(), vector}}), lane));
+  in_background_ = settings.has_background_copies && static_cast<bool>(plain.load) &&
+                   copies_whole_vectors && width_ * byte_size(type) >= kNarrowestBackgroundCopy;
+  buffer_ = ir::make_buffer(source_.name + "_tile", type, ir::Space::kShared,
+                            depth_is_contiguous_ ? Values{mapping.slots, extent_, depth_}
+                                                 : Values{mapping.slots, depth_, extent_});
+}
+
+Expression OperandTile::element(const Expression& slot, const Expression& across,
+                                const Expression& depth) const {
+  return ir::load(buffer_, depth_is_contiguous_ ? ir::Expressions{slot, across, depth}
+                                                : ir::Expressions{slot, depth, across});
+}
+
+SplitLoads OperandTile::copy(const Expression& slot, const Expression& first_term, bool is_partial,
+                             ir::Names& names) const {
+  const int64_t vectors = extent_ * depth_ / width_;
+  Elements elements{.pass = ir::variable("pass", ir::divide_up(vectors, ir::extent_of(thread_))),
+                    .lane = ir::variable("lane", width_)};
+  const Expression vector = elements.pass * ir::extent_of(thread_) + thread_;
+  elements.guard = vector < vectors;
+  const Expression offset = vector * width_ + elements.lane;
+  const bool along_depth = source_.runs_along_depth;
+  const Expression across = along_depth ? offset / depth_ : offset % extent_;
+  const Expression depth = along_depth ? offset % depth_ : offset / extent_;
+
+  // Past the edge a tile repeats the last vector. Those results are never stored, and the copy
+  // needs no guard.
+  const int64_t unit = along_depth ? 1 : width_;
+  const Expression wanted = first_ + across;
+  const Expression index =
+      source_.across.extent() % extent_ == 0
+          ? wanted
+          : ir::least(wanted / unit, source_.across.extent() / unit - 1) * unit + wanted % unit;
+  Expression value = ir::substitute(
+      source_.value, {{source_.across.flat(), index}, {source_.depth.flat(), first_term + depth}});
+  if (is_partial) {
+    value = ir::select(first_term + depth < source_.depth.extent(), value, ir::zero(value->type));
+  }
+  const Expression target = element(slot, across, depth);
+  const PlainLoad plain = as_plain_load(value);
+  if (!in_background_ || !plain.load) {
+    return split_loads(elements.for_each(ir::store(target, value)), names);
+  }
+  const ir::Block copy = ir::substitute(
+      ir::instruction(ir::Kind::kAsyncCopy, {target, plain.load, plain.condition}, width_),
+      {{elements.lane, 0}});
+  return {.fetch = ir::unrolled({elements.pass}, ir::when(elements.guard, copy))};
+}
+
+}  // namespace tctune::codegen

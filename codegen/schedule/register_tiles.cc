@@ -1,0 +1,115 @@
+#include <numeric>
+
+#include "codegen/ir/index.h"
+#include "codegen/schedule/warp_product.h"
+
+namespace tctune::codegen {
+namespace {
+
+using ir::Block;
+using ir::Expression;
+
+// A thread's rows come in runs that one load can fetch. The runs of a warp's lanes are adjacent,
+// so that those loads do not conflict.
+constexpr int64_t kRunBytes = 16;
+
+class RegisterTiles : public WarpProduct {
+ public:
+  RegisterTiles(const Contraction& contraction, const ContractionMapping& mapping,
+                TileIndices indices, Expression thread)
+      : contraction_(contraction),
+        mapping_(mapping),
+        indices_(std::move(indices)),
+        thread_(std::move(thread)),
+        row_(ir::variable("i", mapping.thread.rows)),
+        column_(ir::variable("j", mapping.thread.columns)),
+        totals_(ir::make_buffer("totals", contraction.term->type, ir::Space::kRegister,
+                                {mapping.thread.rows, mapping.thread.columns})) {}
+
+  Block start() const override {
+    const Expression identity = identity_of(contraction_.reduction, totals_->type);
+    return {ir::declare(totals_),
+            ir::unrolled({row_, column_}, ir::store(ir::load(totals_, {row_, column_}), identity))};
+  }
+
+  Block accumulate(const StepOperands& step, ir::Names& names) const override {
+    const Expression depth = ir::variable("k", step.depth);
+    ir::Substitution in_registers = {{indices_.row, place(Side::kRows, row_)},
+                                     {indices_.column, place(Side::kColumns, column_)},
+                                     {indices_.depth, depth}};
+    Block body;
+    for (size_t position = 0; position < step.elements.size(); ++position) {
+      const auto& [placeholder, value, side] = contraction_.operands[position];
+      const ir::Buffer fragment =
+          ir::make_buffer(names.fresh(placeholder->name + "_fragment"), value->type,
+                          ir::Space::kRegister, {mapping_.thread.along(side)});
+      const Expression run = ir::variable("run", mapping_.thread.along(side) / run_length(side));
+      const Expression lane = ir::variable("lane", run_length(side));
+      const Expression own = run * run_length(side) + lane;
+      const Expression source =
+          ir::substitute(step.elements[position],
+                         {{indices_.along(side), place(side, own)}, {indices_.depth, depth}});
+      body += {ir::declare(fragment),
+               ir::unrolled({run}, ir::loop(ir::LoopKind::kVector, lane,
+                                            ir::store(ir::load(fragment, {own}), source)))};
+      in_registers.emplace_back(placeholder,
+                                ir::load(fragment, {side == Side::kRows ? row_ : column_}));
+    }
+    const Expression total = ir::load(totals_, {row_, column_});
+    const Expression term = ir::substitute(step.term, in_registers);
+    body += ir::unrolled({row_, column_},
+                         ir::store(total, combine(contraction_.reduction, total, term)));
+    return ir::loop(ir::LoopKind::kSerial, depth, std::move(body), step.unroll);
+  }
+
+  Block for_each_result(const std::function<Block(const ResultVector&)>& use) const override {
+    const int64_t length = run_length(Side::kColumns);
+    const Expression run = ir::variable("run", mapping_.thread.columns / length);
+    const Expression lane = ir::variable("lane", length);
+    const Expression own = run * length + lane;
+    return ir::unrolled({row_, run}, use({place(Side::kRows, row_), place(Side::kColumns, own),
+                                          lane, ir::load(totals_, {row_, own})}));
+  }
+
+ private:
+  int64_t run_length(Side side) const {
+    return std::gcd(mapping_.thread.along(side), kRunBytes / std::max(4, byte_size(totals_->type)));
+  }
+
+  // Where in the block's tile this thread's row or column number `own` lies.
+  Expression place(Side side, const Expression& own) const {
+    const int64_t lanes_across = mapping_.warp.columns / mapping_.thread.columns;
+    const Expression lane =
+        side == Side::kRows ? thread_ % kWarpSize / lanes_across : thread_ % lanes_across;
+    const int64_t lanes = mapping_.warp.along(side) / mapping_.thread.along(side);
+    const int64_t length = run_length(side);
+    return warp_origin(mapping_, thread_, side) + (own / length * lanes + lane) * length +
+           own % length;
+  }
+
+  const Contraction& contraction_;
+  ContractionMapping mapping_;
+  TileIndices indices_;
+  Expression thread_;
+  Expression row_;
+  Expression column_;
+  ir::Buffer totals_;
+};
+
+}  // namespace
+
+std::unique_ptr<WarpProduct> make_register_tiles(const Contraction& contraction,
+                                                 const ContractionMapping& mapping,
+                                                 const TileIndices& indices,
+                                                 const Expression& thread) {
+  return std::make_unique<RegisterTiles>(contraction, mapping, indices, thread);
+}
+
+Expression warp_origin(const ContractionMapping& mapping, const Expression& thread, Side side) {
+  const int64_t warps_across = mapping.block.columns / mapping.warp.columns;
+  const Expression warp = thread / kWarpSize;
+  return (side == Side::kRows ? warp / warps_across : warp % warps_across) *
+         mapping.warp.along(side);
+}
+
+}  // namespace tctune::codegen

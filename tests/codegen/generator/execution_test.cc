@@ -1,0 +1,173 @@
+// Generated kernels run on the emulator, with every check on, against the reference.
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+
+#include "codegen/target.h"
+#include "tests/codegen/generator/mappings.h"
+#include "tests/support/evaluation.h"
+#include "tests/support/random_program.h"
+#include "tests/support/workloads.h"
+
+namespace tctune::testing {
+namespace {
+
+void expect_right(const v1::Problem& problem, const std::string& target,
+                  const v1::Options& options) {
+  const Trial trial = evaluate_mapping(problem, target, options);
+  EXPECT_TRUE(trial.evaluation.ok())
+      << v1::Outcome_Name(trial.evaluation.outcome) << ": " << trial.evaluation.reason << "\n"
+      << target << " " << to_compact_json(options) << "\n"
+      << to_compact_json(problem);
+}
+
+// Draws `count` mappings, and runs each distinct one.
+void expect_random_mappings_right(const v1::Problem& problem, const std::string& target,
+                                  size_t count, std::mt19937& random,
+                                  const v1::Options& pins = {}) {
+  const codegen::MappingSpace space(lang::analyze(problem), codegen::find_target(target), pins);
+  std::set<codegen::Point> seen;
+  for (size_t draw = 0; draw < 20 * count && seen.size() < count; ++draw) {
+    const codegen::Point point = random_point(space, random);
+    if (seen.insert(point).second) expect_right(problem, target, codegen::to_options(point));
+  }
+}
+
+class Workloads : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(Workloads, AreRightUnderTheDefaultAndTwentyRandomMappings) {
+  const Workload& entry = workload(GetParam());
+  const v1::Problem problem = problem_from(entry.source, entry.check.sizes);
+  std::mt19937 random(1);
+  expect_right(problem, "h100", {});
+  expect_random_mappings_right(problem, "h100", 20, random);
+  expect_right(problem, "t4", {});
+}
+
+std::vector<std::string> workload_names() {
+  std::vector<std::string> names;
+  for (const Workload& entry : workloads()) names.push_back(entry.name);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Suite, Workloads, ::testing::ValuesIn(workload_names()),
+                         [](const auto& info) { return info.param; });
+
+// Sizes at which a schedule's vectors, pipelines, splits and edges all come into play.
+struct Case {
+  std::string name;
+  std::string program;  // a workload's name, or TC
+  lang::Sizes sizes;
+  std::string pins = "{}";
+  std::string target = "a100";
+  v1::Numerics numerics = v1::NUMERICS_STRICT;
+};
+
+const std::string kTiled = R"({"schedule": "SCHEDULE_TILED"})";
+const std::string kTensor = R"({"schedule": "SCHEDULE_TENSOR_CORES"})";
+const std::string kStaged = R"({"schedule": "SCHEDULE_STAGED"})";
+const std::string kCooperative = R"({"schedule": "SCHEDULE_COOPERATIVE"})";
+const std::string kBothTransposed =
+    "def f(half(K, M) A, half(N, K) B) -> (C) { C(n, m) +=! A(k, m) * B(n, k) }";
+
+const std::vector<Case> kCases = {
+    {"AlignedTiles", "matmul", {{"M", 132}, {"K", 100}, {"N", 72}}, kTiled},
+    {"TilesOnTuring", "matmul_transposed", {{"M", 68}, {"K", 84}, {"N", 70}}, kTiled, "t4"},
+    {"SplitTiles", "matmul", {{"M", 20}, {"K", 700}, {"N", 24}}, R"({"split": 5})"},
+    {"TilesWithoutSharedMemory",
+     "min_plus",
+     {{"M", 36}, {"K", 40}, {"N", 44}},
+     R"({"schedule": "SCHEDULE_TILED", "use_shared_memory": false})"},
+    {"FewBlocksStrideOverTiles",
+     "matmul",
+     {{"M", 100}, {"K", 52}, {"N", 100}},
+     R"({"schedule": "SCHEDULE_TILED", "grid": [2, 2], "block": [16, 16]})"},
+    {"PaddedConvolution", "conv2d", {{"N", 2}, {"C", 9}, {"H", 6}, {"W", 10}, {"F", 20}}, kTiled},
+    {"GuardAroundTheProduct",
+     "def f(float(C, N) X, float(F, C, 3) W) -> (Y) { Y(f, p) +=! p + t >= 1 && p + t <= N ? "
+     "X(c, p + t - 1) * W(f, c, t) : 0.0 where p in 0:N, t in 0:3 }",
+     {{"C", 12}, {"N", 45}, {"F", 10}},
+     kTiled},
+    {"TensorCores", "matmul_half", {{"M", 90}, {"K", 200}, {"N", 104}}, kTensor},
+    {"TensorCoresOnTuring", "matmul_half", {{"M", 48}, {"K", 104}, {"N", 72}}, kTensor, "t4"},
+    {"TensorCoresUnaligned", "linear_relu", {{"M", 37}, {"K", 75}, {"N", 41}}, kTensor},
+    {"TensorCoresTransposed", kBothTransposed, {{"M", 40}, {"K", 136}, {"N", 56}}, kTensor},
+    {"Tf32", "matmul", {{"M", 50}, {"K", 76}, {"N", 68}}, kTensor, "h100", v1::NUMERICS_TF32},
+    {"PaddedHalfConvolution",
+     "def f(half(H, C) X, half(F, 3, C) W) -> (Y) { Y(h, f) +=! (y >= 0 && y < H ? float(X(y, c)) "
+     ": 0.0) * W(f, i, c) where h in 0:H, i in 0:3, y = h + i - 1 }",
+     {{"H", 50}, {"C", 24}, {"F", 24}},
+     kTensor},
+    {"AttentionInStages",
+     "attention",
+     {{"B", 2}, {"S", 40}, {"T", 72}, {"D", 32}},
+     R"({"fusion": 1})"},
+    {"VectorTranspose", "transpose", {{"R", 76}, {"C", 140}}, kStaged},
+    {"StridedWindow", "max_pool", {{"N", 1}, {"C", 2}, {"H", 41}, {"W", 75}}, kStaged},
+    {"PaddedWindow",
+     "def f(float(H, W) X) -> (Y) { Y(h, w) +=! y >= 0 && y < H && x >= 0 && x < W ? X(y, x) : 1.0 "
+     "where h in 0:H, w in 0:W, i in 0:3, j in 0:5, y = h + i - 1, x = w + j - 2 }",
+     {{"H", 19}, {"W", 44}},
+     kStaged},
+    {"LongRows", "layer_norm", {{"R", 5}, {"C", 2600}}},
+    {"RowsCachedInSharedMemory", "softmax", {{"R", 9}, {"C", 520}}, R"({"use_registers": false})"},
+    {"SplitColumns", "column_sum", {{"R", 3001}, {"C", 44}}, kCooperative},
+    {"SplitTotalWithATail", "total", {{"R", 251}, {"C", 257}}, kCooperative},
+    {"NormalisedColumns",
+     "def f(float(R, C) X) -> (Y) { S(c) +=! X(r, c) Y(r, c) = X(r, c) - S(c) / R }",
+     {{"R", 150}, {"C", 52}}},
+    {"Gather", "embedding_bag", {{"E", 99}, {"D", 24}, {"B", 7}, {"L", 37}}},
+    {"OddBlock",
+     "bias_gelu",
+     {{"R", 33}, {"C", 72}},
+     R"({"block": [24, 3, 2], "grid": [2, 1, 2]})"},
+    {"TileOfSeveralAxes",
+     "stencil",
+     {{"H", 23}, {"W", 50}},
+     R"({"schedule": "SCHEDULE_GENERAL", "tile": [5, 12]})"},
+};
+
+class Schedules : public ::testing::TestWithParam<Case> {};
+
+TEST_P(Schedules, AreRightAtAwkwardSizes) {
+  const Case& entry = GetParam();
+  v1::Problem problem = problem_from(
+      entry.program.starts_with("def ") ? entry.program : workload(entry.program).source,
+      entry.sizes);
+  problem.set_numerics(entry.numerics);
+  std::mt19937 random(2);
+  expect_right(problem, entry.target, options_from(entry.pins));
+  expect_random_mappings_right(problem, entry.target, 5, random, options_from(entry.pins));
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, Schedules, ::testing::ValuesIn(kCases),
+                         [](const auto& info) { return info.param.name; });
+
+class RandomPrograms : public ::testing::TestWithParam<unsigned> {};
+
+// TCTUNE_FIRST_SEED moves the seeds, for a longer search than the suite has time for.
+TEST_P(RandomPrograms, AgreeWithTheReference) {
+  const char* const offset = std::getenv("TCTUNE_FIRST_SEED");
+  const unsigned first = (offset == nullptr ? 0 : std::stoul(offset)) + 10 * GetParam();
+  for (unsigned seed = first; seed < first + 10; ++seed) {
+    SCOPED_TRACE(seed);
+    const RandomProgram program = random_program(seed);
+    const v1::Problem problem = problem_from(program.source, program.sizes);
+    const std::string target = std::array{"h100", "a100", "t4"}[seed % 3];
+    std::mt19937 random(seed);
+    expect_right(problem, target, {});
+    expect_random_mappings_right(problem, target, 2, random);
+    v1::Options launch;
+    launch.set_fusion(seed % 4);
+    launch.add_block(1 + random() % 80);
+    launch.add_block(1 + random() % 4);
+    launch.add_grid(1 + random() % 4);
+    if (seed % 4 < 2) expect_right(problem, target, launch);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomPrograms, ::testing::Range(0U, 8U));
+
+}  // namespace
+}  // namespace tctune::testing
