@@ -7,6 +7,7 @@
 #include "codegen/schedule/mapping_space.h"
 #include "proto/error.h"
 #include "server/job_request.h"
+#include "tuner/search/mappings.h"
 #include "tuner/search/tuning_loop.h"
 
 namespace tctune::server {
@@ -38,35 +39,19 @@ v1::Trial to_record(const search::Trial& trial, const std::string& default_sourc
   return record;
 }
 
-// Empty if nothing is left.
-std::optional<search::Budget> remaining_budget(const v1::Job& job) {
+search::Budget remaining_budget(const v1::Job& job) {
   const v1::StartJobRequest& request = job.request();
   search::Budget budget;
   if (request.has_trials()) {
     budget.trials = request.trials() - job.trials_run();
-    if (budget.trials <= 0) return std::nullopt;
+    if (budget.trials <= 0) return {.spent = true};
   }
   if (request.has_seconds()) {
     const std::chrono::duration<double> left(request.seconds() - job.elapsed_seconds());
-    if (left.count() <= 0 && job.trials_run() > 0) return std::nullopt;
+    if (left.count() <= 0 && job.trials_run() > 0) return {.spent = true};
     budget.time = std::max(std::chrono::ceil<milliseconds>(left), milliseconds(1));
   }
   return budget;
-}
-
-// Whether the space holds this very mapping.
-bool contains(const codegen::MappingSpace& space, const v1::Options& options) {
-  try {
-    const codegen::Point point = codegen::to_point(options);
-    return point == space.choose([&point](const codegen::Choice& choice) {
-      const auto chosen = point.find(choice.name);
-      const bool offered =
-          chosen != point.end() && std::ranges::binary_search(choice.values, chosen->second);
-      return offered ? chosen->second : choice.preferred;
-    });
-  } catch (const InputError&) {
-    return false;
-  }
 }
 
 class JobRun {
@@ -84,21 +69,7 @@ class JobRun {
         workshop_.devices().open(job.request().device(), job.request().target());
     origin_.toolchain = {codegen::kGeneratorVersion, workshop_.compiler().nvrtc().version};
     begin();
-
-    if (const std::optional<search::Budget> budget = remaining_budget(job)) {
-      const search::TuningRequest request = tuning_request(*budget);
-      const auto start = std::chrono::steady_clock::now();
-      int trials_run = 0;
-      const auto on_trial = [&](const search::Trial& trial) {
-        if (!trial.is_recheck) ++trials_run;
-        const bool late =
-            budget->time.count() > 0 && std::chrono::steady_clock::now() - start >= budget->time;
-        record(trial, trial.is_recheck || trials_run == budget->trials || late);
-      };
-      const search::TuningSummary summary =
-          search::tune(request, workshop_.compiler(), *device.device, stop, on_trial);
-      if (summary.ending == search::Ending::kStopped) throw CancelledError();
-    }
+    spend(remaining_budget(job), *device.device, stop);
     finish();
   }
 
@@ -128,6 +99,20 @@ class JobRun {
       db::set_activity(transaction, origin_.job, "preparing the first trial");
     });
     inherit_best();
+  }
+
+  void spend(const search::Budget& budget, measure::Device& device, const std::stop_token& stop) {
+    const auto start = std::chrono::steady_clock::now();
+    int trials_run = 0;
+    const auto on_trial = [&](const search::Trial& trial) {
+      if (!trial.is_recheck) ++trials_run;
+      const bool late =
+          budget.time.count() > 0 && std::chrono::steady_clock::now() - start >= budget.time;
+      record(trial, trial.is_recheck || trials_run == budget.trials || late);
+    };
+    const search::TuningSummary summary =
+        search::tune(tuning_request(budget), workshop_.compiler(), device, stop, on_trial);
+    if (summary.ending == search::Ending::kStopped) throw CancelledError();
   }
 
   search::TuningRequest tuning_request(const search::Budget& budget) const {
@@ -183,15 +168,15 @@ class JobRun {
 
   // Judging stored options against the pins can be slow, so it holds no write lock.
   void inherit_best() {
-    std::optional<codegen::MappingSpace> space;
-    if (request().options().ByteSizeLong() != 0) {
-      space.emplace(program_, accepted_.description.device().target(), request().options());
-    }
+    const v1::Target& target = accepted_.description.device().target();
+    const search::Exploration space(
+        search::mappings_of(program_, target, request().options()).space);
+    const codegen::Point pins = codegen::to_point(request().options());
     std::optional<db::StoredTrial> best;
     {
       db::Transaction transaction = workshop_.database().read();
       best = db::best_result_where(transaction, origin_.ranking, [&](const v1::Trial& trial) {
-        return !space || contains(*space, trial.options());
+        return search::agrees_with_pins(space, pins, codegen::to_point(trial.options()));
       });
     }
     if (!best) return;

@@ -110,6 +110,7 @@ class Tuning {
 
   // Returns why no trial could be started, if none was.
   std::optional<Ending> start_trial() {
+    if (request_.budget.spent) return Ending::kTrialsSpent;
     if (request_.budget.trials > 0 && trials_started_ >= request_.budget.trials)
       return Ending::kTrialsSpent;
     const Clock::time_point start_by = trials_started_ == 0 ? Clock::time_point::max() : deadline_;

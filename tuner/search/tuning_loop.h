@@ -27,6 +27,8 @@ struct Budget {
   int trials = 0;
   // No trial starts after this, except the first. The winner's full check comes on top.
   std::chrono::milliseconds time{0};
+  // Nothing is left, as for a job resumed after its last trial. Only the winner's check runs.
+  bool spent = false;
 };
 
 // A stored trial of the same problem on the same device, by the same generator version.
