@@ -68,14 +68,25 @@ Expr saturate(const Expr& value, ScalarType type) {
   const Expr too_low = apply(Operation::kLessOrEqual, wide, real(range_of_type(type).low));
   const Expr too_high = apply(Operation::kLessOrEqual, real(beyond), wide);
   const Expr safe = select(too_low || too_high || is_not_a_number(wide), real(0), wide);
-  return select(too_low, target.min(), too_high, target.max(), cast(target, safe));
+  return choose(too_low, target.min(), choose(too_high, target.max(), cast(target, safe)));
+}
+
+// On unsigned magnitudes the smallest integer and a divisor of -1 are no special cases.
+Expr divide_integers(Operation operation, const Expr& a, const Expr& b) {
+  const auto magnitude = [](const Expr& x) { return as_unsigned(select(x < 0, negate(x), x)); };
+  const Expr divisor = max(magnitude(b), 1);
+  const Expr quotient = magnitude(a) / divisor;
+  const Expr remainder = magnitude(a) - quotient * divisor;
+  const Expr goes_further = a < 0 && remainder != 0;
+  if (operation == Operation::kRemainder) {
+    return as_type(a.type(), select(goes_further, divisor - remainder, remainder));
+  }
+  const Expr steps = as_type(a.type(), select(goes_further, quotient + 1, quotient));
+  return select(b == 0, make_const(a.type(), 0), (a < 0) != (b < 0), negate(steps), steps);
 }
 
 Expr apply_to_integers(Operation operation, const Expr& a, const Expr& b) {
   const Type type = a.type();
-  // Dividing the smallest integer by -1 traps.
-  const Expr by_minus_one = type.is_int() ? b == -1 : Halide::Internal::const_false();
-  const Expr divisor = select(by_minus_one, make_const(type, 1), b);
   switch (operation) {
     case Operation::kAdd:
       return as_type(type, as_unsigned(a) + as_unsigned(b));
@@ -84,9 +95,8 @@ Expr apply_to_integers(Operation operation, const Expr& a, const Expr& b) {
     case Operation::kMultiply:
       return as_type(type, as_unsigned(a) * as_unsigned(b));
     case Operation::kDivide:
-      return select(by_minus_one, negate(a), a / divisor);
     case Operation::kRemainder:
-      return a % divisor;
+      return divide_integers(operation, a, b);
     case Operation::kMinimum:
       return min(a, b);
     case Operation::kMaximum:
@@ -237,6 +247,13 @@ Expr negate(const Expr& value) {
   const Type type = value.type();
   if (type.is_float()) return reinterpret(type, bits_of(value) ^ sign_mask(type));
   return as_type(type, make_const(Halide::UInt(type.bits()), 0) - as_unsigned(value));
+}
+
+Expr choose(const Expr& condition, const Expr& if_true, const Expr& if_false) {
+  const Type type = if_true.type();
+  if (type != Halide::Int(64)) return select(condition, if_true, if_false);
+  // Halide's simplifier can take a choice between the ends of int64 for a constant.
+  return as_type(type, select(condition, as_unsigned(if_true), as_unsigned(if_false)));
 }
 
 Expr apply(Operation operation, const Expr& a, const Expr& b) {

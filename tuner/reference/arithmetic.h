@@ -33,6 +33,7 @@ Expr is_finite_number(const Expr& value);
 Expr absolute(const Expr& value);
 Expr negate(const Expr& value);
 
+Expr choose(const Expr& condition, const Expr& if_true, const Expr& if_false);
 // From kAdd to kNotEqual.
 Expr apply(lang::Operation operation, const Expr& a, const Expr& b);
 

@@ -98,9 +98,10 @@ class Rules {
   // An fma takes the product before it is rounded.
   Expr of_product() const {
     const auto is_short = [](const Expr& x) { return (bits_of(x) & ((1 << 27) - 1)) == 0; };
-    const Expr is_rounded = node_.type == ScalarType::kFloat32
-                                ? is_nonzero(gap(widen(a_.value) * widen(b_.value), value_))
-                                : !is_short(a_.value) || !is_short(b_.value);
+    const Expr is_rounded =
+        node_.type == ScalarType::kFloat32
+            ? bits_of(widen(a_.value) * widen(b_.value)) != bits_of(widen(value_))
+            : !is_short(a_.value) || !is_short(b_.value);
     const Expr residue = plus(only_if(is_rounded, roundings(2)), flushing());
     if (!inherited_.defined()) return residue;
     // Infinity times what may be zero or of either sign could be anything.

@@ -150,7 +150,7 @@ Expr Translator::value_of(const Node& node, const std::vector<Bounded>& operands
     case Operation::kOr:
       return a || b;
     case Operation::kSelect:
-      return select(a, operands[1].value, b);
+      return choose(a, operands[1].value, b);
     case Operation::kCall:
       return call_by_name(node.function, operands);
     default:

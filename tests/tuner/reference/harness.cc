@@ -74,10 +74,6 @@ Values Harness::tolerances(const std::string& name) const {
   return values;
 }
 
-Expected Harness::expected(const std::string& name) const {
-  return {values_[find(name)], tolerances_[find(name)]};
-}
-
 Comparison Harness::judge(const std::string& name, const Values& got) const {
   if (std::ssize(got) != element_count(tensor(name).shape)) throw std::logic_error("wrong length");
   return compare(tensor(name), expected(name), to_bytes(tensor(name).type, got));

@@ -35,7 +35,8 @@ class Harness {
 
   Values get(const std::string& name) const;
   Values tolerances(const std::string& name) const;
-  Expected expected(const std::string& name) const;
+  Expected expected(int position) const { return {values_[position], tolerances_[position]}; }
+  Expected expected(const std::string& name) const { return expected(find(name)); }
   // Compares these values, rounded to the tensor's type, with the expected ones.
   Comparison judge(const std::string& name, const Values& got) const;
 

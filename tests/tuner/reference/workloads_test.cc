@@ -193,5 +193,17 @@ TEST(Schedules, ChangeNoValue) {
   }
 }
 
+TEST(Schedules, TakeTheHighestRank) {
+  const std::string shape = "2,1,2,1,2,1,2,1,2,1,2,1,2,3,1,9";
+  const std::string forward = "a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p";
+  const std::string backward(forward.rbegin(), forward.rend());
+  Harness harness("def reverse(float(" + shape + ") x) -> (y) { t(" + backward + ") = x(" +
+                      forward + ") y(" + forward + ") = t(" + backward + ") }",
+                  {}, lang::Numerics::kStrict, kAlwaysSchedule);
+  harness.generate(Pass::kRandom);
+  harness.evaluate();
+  EXPECT_EQ(harness.get("y"), harness.get("x"));
+}
+
 }  // namespace
 }  // namespace tctune::reference
