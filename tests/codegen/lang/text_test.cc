@@ -27,12 +27,13 @@ TEST(Files, AreReadAsPeopleSaveThem) {
   const std::string key = program_of("float(3) x", "y(p) = x(p) * 2 - 1e-3").key;
   const std::u16string wide =
       u"\uFEFFdef f(float(3) x) -> (y) { # \U0001F600\r\n y(p) = x(p) * 2 - 1e-3 }";
+  const std::string twins =
+      "def\u00A0f\uFF08float(3) x) \u2192 (y) {"
+      " y(p)\u200B = x(p) \u00D7 2 \u2212 1e\u22123 } # \u6C42\u548C";
   for (const std::string& source : std::initializer_list<std::string>{
            "\uFEFFdef f(float(3) x) -> (y) {\r\n\ty(p) = x(p) * 2 - 1e-3\r\n}",
            "def f(float(3) x) -> (y) { # old line ends\r y(p) = x(p) * 2 - 1e-3\r} # no newline",
-           "# caf\xE9\ndef f(float(3) x) -> (y) { y(p) = x(p) \xD7 2 - 1e-3 }",
-           "def\u00A0f\uFF08float(3) x) \u2192 (y) { y(p)\u200B = x(p) \u00D7 2 \u2212 1e\u22123 } "
-           "# \u6C42\u548C",
+           "# caf\xE9\ndef f(float(3) x) -> (y) { y(p) = x(p) \xD7 2 - 1e-3 }", twins,
            utf16(wide, false), utf16(wide, true)}) {
     EXPECT_EQ(analyze(source, {}).key, key);
     EXPECT_EQ(analyze(decode_source(source), {}).key, key);

@@ -1,4 +1,4 @@
 tctune_test(strategy_test SOURCES strategy_test.cc LIBRARIES tctune_strategy)
-if(TARGET tctune_codegen)
-  tctune_test(tuning_loop_test SOURCES tuning_loop_test.cc LIBRARIES tctune_search tctune_codegen tctune_lang tctune_target)
-endif()
+tctune_test(tuning_loop_test
+  SOURCES tuning_loop_test.cc
+  LIBRARIES tctune_search tctune_codegen tctune_lang tctune_target)
