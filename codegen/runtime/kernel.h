@@ -31,7 +31,7 @@ struct Workspace {
 };
 
 struct LaunchOptions {
-  Stream stream = nullptr;
+  Stream stream = nullptr;  // null is always the legacy default stream
   // At least Kernel::scratch_bytes(), aligned to Kernel::scratch_alignment(). Without it the kernel
   // allocates its own, once for each stream, and keeps that until it is destroyed. Graphs captured
   // on one stream then share scratch, and so must not be replayed at the same time.

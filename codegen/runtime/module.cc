@@ -1,7 +1,7 @@
 #include "codegen/runtime/module.h"
 
+#include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "codegen/runtime/release.h"
 #include "codegen/runtime/text.h"
@@ -96,13 +96,15 @@ void check_threads(const Driver& driver, CUfunction function, const Launch& laun
                              ", but its registers and __launch_bounds__ allow ", most, " threads"));
 }
 
-// The limit belongs to the function, which several launches may share, so it is only ever raised.
+// The limit belongs to the function, so it must cover every launch of that function.
 void allow_shared_memory(const Driver& driver, CUdevice device, CUfunction function,
-                         const Launch& launch) {
-  const int64_t dynamic = launch.dynamic_shared_bytes;
-  if (dynamic <= driver.attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))
-    return;
+                         const Plan& plan, const Launch& launch) {
+  int64_t dynamic = 0;
+  for (const Launch& other : plan.launches) {
+    if (other.kernel == launch.kernel) dynamic = std::max(dynamic, other.dynamic_shared_bytes);
+  }
   const int64_t total = dynamic + driver.attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  if (total <= driver.attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)) return;
   const int most = driver.attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   if (total > most) {
     throw InfeasibleError(text("kernel '", launch.kernel, "' needs ", total,
@@ -133,7 +135,7 @@ Module::Module(const Driver& driver, const Plan& plan, const Images& images)
     CUfunction function = find_function(driver, handle_.module, launch);
     check_parameters(driver, function, launch);
     check_threads(driver, function, launch);
-    allow_shared_memory(driver, device, function, launch);
+    allow_shared_memory(driver, device, function, plan, launch);
     functions_.push_back(function);
   }
 }

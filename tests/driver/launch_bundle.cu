@@ -94,6 +94,7 @@ void launch(const Json& step, CUmodule module, const Addresses& addresses) {
   std::vector<uint64_t> values;
   for (const Json& argument : step.at("args")) values.push_back(bits_of(argument, addresses));
   std::vector<void*> pointers;
+  pointers.reserve(values.size());
   for (uint64_t& value : values) pointers.push_back(&value);
   const Json& grid = step.at("grid");
   const Json& block = step.at("block");

@@ -227,6 +227,7 @@ TEST_F(KernelTest, ThreadsWithNoContextShareAStreamAndItsScratch) {
   const Kernel kernel = load(testing::total_manifest());
   const DeviceAddress outputs = upload(counting(4 * kThreads * kRounds));
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (int thread = 0; thread < kThreads; ++thread) {
     threads.emplace_back([&, thread, x = upload(std::vector<float>(4096, thread))] {
       for (int round = 0; round < kRounds; ++round) {
