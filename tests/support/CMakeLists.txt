@@ -7,14 +7,12 @@ target_compile_options(tctune_test_support PRIVATE -O0)
 set_source_files_properties(files.cc PROPERTIES
   COMPILE_DEFINITIONS TCTUNE_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 
-if(TARGET tctune_codegen)
-  tctune_library(tctune_test_evaluation
-    SOURCES evaluation.cc
-    PUBLIC tctune_measure
-    PRIVATE tctune_codegen tctune_lang)
-  target_compile_options(tctune_test_evaluation PRIVATE -O0)
-  add_dependencies(tctune_test_evaluation tctune-child)
-endif()
+tctune_library(tctune_test_evaluation
+  SOURCES evaluation.cc
+  PUBLIC tctune_measure
+  PRIVATE tctune_codegen tctune_lang)
+target_compile_options(tctune_test_evaluation PRIVATE -O0)
+add_dependencies(tctune_test_evaluation tctune-child)
 
 tctune_library(tctune_test_programs SOURCES program_draft.cc random_program.cc PRIVATE fmt::fmt)
 target_compile_options(tctune_test_programs PRIVATE -O0)

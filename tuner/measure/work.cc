@@ -145,7 +145,7 @@ std::vector<double> guessed_instructions(const v1::Manifest& manifest) {
 }
 
 int64_t block_budget(double expected_instructions, const v1::Launch& launch) {
-  // The floor, about a second's worth, covers tiles that are far larger than the problem. The
+  // The floor, a few seconds' worth, covers tiles that are far larger than the problem. The
   // factor covers idle lanes, 64-bit indices and blocks of unequal work.
   constexpr double kFloor = 0x1p26;
   constexpr double kFactor = 8;

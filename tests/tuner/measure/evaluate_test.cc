@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <future>
 
 #include "proto/error.h"
+#include "tests/driver/stand_in.h"
 #include "tests/support/processes.h"
 #include "tests/tuner/measure/candidates.h"
 
@@ -142,6 +144,74 @@ TEST(Evaluate, JudgesTheManifestToo) {
   request = right;
   request.problem.mutable_sizes()->erase("R");
   EXPECT_THROW(device->evaluate(request, {}), InputError);
+}
+
+// Children inherit the environment, and so find the stand-in as their driver.
+class StandInGpus {
+ public:
+  explicit StandInGpus(const std::string& targets) {
+    if (const char* path = std::getenv("LD_LIBRARY_PATH")) earlier_path_ = path;
+    const std::filesystem::path folder = std::filesystem::path(driver_.library()).parent_path();
+    setenv("LD_LIBRARY_PATH", folder.c_str(), 1);
+    setenv("TCTUNE_STAND_IN_GPU", targets.c_str(), 1);
+  }
+  ~StandInGpus() {
+    setenv("LD_LIBRARY_PATH", earlier_path_.c_str(), 1);
+    unsetenv("TCTUNE_STAND_IN_GPU");
+  }
+
+ private:
+  testing::PrivateStandIn driver_;
+  std::string earlier_path_;
+};
+
+TEST(Evaluate, CatchesFaultsOnAGpu) {
+  const StandInGpus gpus("h100");
+  const auto device = open_device(v1::DEVICE_KIND_CUDA, "", {.gpu_deadline = 5min});
+  EXPECT_EQ(expect_tiled_faults_caught(*device, 37, 70), v1::COVERAGE_FULL);
+  EXPECT_EQ(expect_split_faults_caught(*device, 5000, 3), v1::COVERAGE_FULL);
+  const v1::Profile profile = device->profile(tiled_candidate(37, 70).bundle, {});
+  EXPECT_EQ(profile.timing().kind(), v1::TIMING_KIND_MEASURED);
+}
+
+TEST(Evaluate, AGpuThatNeverAnswersIsATimeout) {
+  const StandInGpus gpus("h100");
+  const auto device = open_device(v1::DEVICE_KIND_CUDA, "", {.gpu_deadline = 500ms});
+  expect_failure(*device, tiled_candidate(37, 70, "ENDLESS"), v1::OUTCOME_TIMEOUT, "no answer");
+  EXPECT_TRUE(testing::find_children("cuda").empty());
+}
+
+TEST(OpenDevice, TakesTheGpuThatMatchesTheTarget) {
+  const StandInGpus gpus("a100,l4");
+  const v1::DeviceInfo first = open_device(v1::DEVICE_KIND_AUTO, "")->info();
+  EXPECT_EQ(first.kind(), v1::DEVICE_KIND_CUDA);
+  EXPECT_EQ(first.target().name(), "a100");
+  EXPECT_EQ(first.notice(), "");
+  EXPECT_EQ(open_device(v1::DEVICE_KIND_CUDA, "L4")->info().target().name(), "l4");
+
+  const v1::DeviceInfo other = open_device(v1::DEVICE_KIND_AUTO, "t4")->info();
+  EXPECT_EQ(other.kind(), v1::DEVICE_KIND_EMULATOR);
+  EXPECT_EQ(other.target().name(), "t4");
+  EXPECT_THAT(other.notice(), HasSubstr("(target l4)"));
+  EXPECT_THAT([] { open_device(v1::DEVICE_KIND_CUDA, "t4"); },
+              ThrowsMessage<InputError>(HasSubstr("no GPU matches the target t4")));
+  EXPECT_THAT([] { open_device(v1::DEVICE_KIND_AUTO, "z80"); },
+              ThrowsMessage<InputError>(HasSubstr("z80")));
+  EXPECT_EQ(describe_machine().gpus.size(), 2);
+}
+
+TEST(OpenDevice, SaysWhenThereIsNoGpu) {
+  const StandInGpus gpus("none");
+  const v1::DeviceInfo info = open_device(v1::DEVICE_KIND_UNSPECIFIED, "")->info();
+  EXPECT_EQ(info.kind(), v1::DEVICE_KIND_EMULATOR);
+  EXPECT_EQ(info.target().name(), "h100");
+  EXPECT_THAT(info.notice(), HasSubstr("no GPU was found"));
+  EXPECT_EQ(emulator()->info().notice(), "");
+  EXPECT_THROW(open_device(v1::DEVICE_KIND_CUDA, ""), InputError);
+  EXPECT_THROW(open_device(v1::DEVICE_KIND_CPU, ""), InputError);
+  const Machine machine = describe_machine();
+  EXPECT_NE(machine.gpu_problem, "");
+  EXPECT_NE(machine.nvrtc.version, "");
 }
 
 pid_t wait_for_child(std::string_view role) {
