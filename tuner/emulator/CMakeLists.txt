@@ -9,7 +9,7 @@ tctune_library(tctune_emulator_core
     instructions/convert.cc instructions/floating.cc instructions/half.cc
     instructions/instructions.cc instructions/integer.cc instructions/load_store.cc
     instructions/matrix.cc instructions/move.cc instructions/selection.cc instructions/warp_wide.cc
-    machine/banks.cc machine/block_runner.cc machine/global_memory.cc machine/lanes.cc
+    machine/access_pattern.cc machine/block_runner.cc machine/global_memory.cc machine/lanes.cc
     machine/shared_memory.cc machine/timeline.cc
   PUBLIC Threads::Threads
   PRECOMPILE <algorithm> <cmath> <deque> <map> <memory> <mutex> <stop_token> <unordered_map>)

@@ -35,7 +35,7 @@ constexpr double kPortBytesPerCycle = 64;   // the most that one SM can take fro
 constexpr double kL2Usable = 0.6;           // of its size, for data that many SMs share
 constexpr double kSpareL1Bytes = 28 << 10;  // what shared memory can never take
 constexpr double kAtomicsPerCycle = 32;
-constexpr double kLineMissShare = 0.25;  // of reads that repeat within a block, once L1 overflows
+constexpr double kLineMissShare = 0.1;  // of reads that repeat within a block, once L1 overflows
 
 // Cycles that one SM's unit is busy for an average block.
 struct Demand {

@@ -1,5 +1,7 @@
 #include "tuner/emulator/decode/builder.h"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -14,6 +16,16 @@ constexpr uint32_t kDynamicSharedAddress = 1024;
 constexpr uint32_t kStaticSharedAddress = 260 << 10;
 // Gaps turn an overrun from one array into the next into a fault.
 constexpr uint32_t kSharedGap = 1024;
+
+// A variable's name in the CUDA source, without the function that it is in.
+std::string source_name(std::string_view symbol) {
+  std::string name(symbol);
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
+  if (plain) name = plain.get();
+  return name.substr(name.rfind(':') + 1);
+}
 
 }  // namespace
 
@@ -84,7 +96,7 @@ std::optional<Symbol> Builder::find_in(Scope& scope, std::string_view name) {
 
 uint32_t Builder::place_shared(const ptx::Variable& variable) {
   if (variable.bytes == 0) {
-    dynamic_name_ = variable.name;
+    dynamic_name_ = source_name(variable.name);
     return kDynamicSharedAddress;
   }
   const auto [entry, is_new] = shared_addresses_.try_emplace(&variable);
@@ -101,7 +113,7 @@ uint32_t Builder::place_shared(const ptx::Variable& variable) {
   entry->second = round_up(entry->second, variable.alignment);
   shared_top_ = entry->second + variable.bytes;
   graph_.shared_arrays.push_back(
-      {std::string(variable.name), entry->second, static_cast<uint32_t>(variable.bytes)});
+      {source_name(variable.name), entry->second, static_cast<uint32_t>(variable.bytes)});
   return entry->second;
 }
 

@@ -33,12 +33,14 @@ void start_copy(Warp& warp, const Instruction& instruction, Mask mask) {
     if (length == 0) continue;
     Places places;
     warp.block->global.locate(sources, alike, length, size, kRead, places);
-    for_each_lane(alike,
-                  [&](int lane) { std::memcpy(&copy.values[lane * size], places[lane], length); });
+    const auto fetch = [&](auto bytes) {
+      for_each_lane(alike,
+                    [&](int lane) { std::memcpy(&copy.values[lane * size], places[lane], bytes); });
+    };
+    length == size ? with_constant<16>(size, fetch) : fetch(length);
   }
   SharedMemory& shared = warp.block->shared;
-  shared.reserve(copy.target);
-  count_wavefronts(copy.target.addresses, mask, size, false, shared.wavefronts);
+  shared.count(shared.reserve(copy.target).separate);
 }
 
 void commit_group(Warp& warp, const Instruction& /*instruction*/, Mask mask) {
@@ -55,7 +57,7 @@ void wait_for_groups(Warp& warp, const Instruction& instruction, Mask mask) {
     }
     const Mask pending = copy.target.mask;
     copy.target.mask &= due & mask;
-    warp.block->shared.land(copy.target, copy.values.data());
+    if (copy.target.mask != 0) warp.block->shared.land(copy.target, copy.values.data());
     copy.target.mask ^= pending;
   }
   std::erase_if(warp.copies, [](const AsyncCopy& copy) { return copy.target.mask == 0; });

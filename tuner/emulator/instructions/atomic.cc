@@ -1,4 +1,5 @@
 // atom and red.
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 
@@ -42,6 +43,12 @@ uint64_t update(uint64_t old, uint64_t operand, uint64_t replacement, const Mode
   // clang-format on
 }
 
+int busiest_bank(const PerLane<uint32_t>& addresses, Mask mask) {
+  PerLane<int> lanes{};
+  for_each_lane(mask, [&](int lane) { ++lanes[addresses[lane] / 4 % 32]; });
+  return std::ranges::max(lanes);
+}
+
 // Slots: the old value, the address, the operand and the replacement.
 template <typename W>
 class Atomic {
@@ -61,7 +68,8 @@ class Atomic {
       apply(&packed[lane * size_], lane);
       shared.write(access, packed.data());
     });
-    count_wavefronts(addresses, mask, size_, false, shared.wavefronts);
+    // Updates of one place take turns, so nothing is shared as it is in a load.
+    if (mask != 0) shared.count({busiest_bank(addresses, mask), 1});
   }
 
   void in_global(const PerLane<uint64_t>& addresses, Mask mask) {

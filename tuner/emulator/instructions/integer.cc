@@ -59,29 +59,27 @@ Routine wide_product_routine(Type type) {
   });
 }
 
-// a + b or a - b, with the carry flag coming in, going out or both.
+// a + b or a - b, with the carry flag coming in, going out or both. A GPU subtracts by adding the
+// complement, so a set flag then means no borrow; NVRTC's 128-bit division reads it with addc.
 void emit_with_carry(Decoder& decoder, Type type, Value a, Value b, bool subtract, bool carry_in,
                      bool carry_out) {
   const Value flag = decoder.builder().carry();
-  const Value in = carry_in ? flag : decoder.constant(0, Type::kU32);
+  const Value in = carry_in ? flag : decoder.constant(subtract, Type::kU32);
   const Value out = decoder.temporary(Type::kU32);
   const Mode mode{.variant = subtract};
   decoder.require(bytes_of(type) >= 4);
-  decoder.emit(for_word(type,
-                        []<typename W>(W) {
-                          return scalar([](W a, W b, uint32_t carry, Mode mode) -> uint32_t {
-                            const __uint128_t rest = __uint128_t{b} + carry;
-                            return (mode.variant != 0 ? a - rest : a + rest) >> 8 * sizeof(W) & 1;
-                          });
-                        }),
-               {out}, {a, b, in}, kFree, mode);
-  decoder.emit(for_word(type,
-                        []<typename W>(W) {
-                          return scalar([](W a, W b, uint32_t carry, Mode mode) -> W {
-                            return mode.variant != 0 ? a - b - carry : a + b + carry;
-                          });
-                        }),
-               {decoder.write(0, type)}, {a, b, in}, integer_cost(type, 1, 2), mode);
+  const Routine find_carry = for_word(type, []<typename W>(W) {
+    return scalar([](W a, W b, uint32_t carry, Mode mode) -> uint32_t {
+      return (__uint128_t{a} + (mode.variant != 0 ? ~b : b) + carry) >> 8 * sizeof(W);
+    });
+  });
+  const Routine find_sum = for_word(type, []<typename W>(W) {
+    return scalar([](W a, W b, uint32_t carry, Mode mode) -> W {
+      return a + (mode.variant != 0 ? ~b : b) + carry;
+    });
+  });
+  decoder.emit(find_carry, {out}, {a, b, in}, kFree, mode);
+  decoder.emit(find_sum, {decoder.write(0, type)}, {a, b, in}, integer_cost(type, 1, 2), mode);
   if (carry_out) decoder.emit(move_routine(Type::kU32), {flag}, {out}, kFree);
 }
 

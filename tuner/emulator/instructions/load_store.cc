@@ -11,15 +11,6 @@ using Packed = std::array<std::byte, kLanes * 32>;
 // Mode::variant of a local access that only passes an argument, which ptxas keeps in a register.
 constexpr uint8_t kArgument = 1;
 
-// Calls visit with `value`, a power of two up to kMost, as a constant.
-template <uint32_t kMost, typename Visit>
-void with_constant(uint32_t value, Visit visit) {
-  if constexpr (kMost > 1) {
-    if (value < kMost) return with_constant<kMost / 2>(value, visit);
-  }
-  visit(std::integral_constant<uint32_t, kMost>());
-}
-
 template <typename Element, uint32_t kCount>
 void unpack_as(const Warp& warp, const Slot* results, const std::byte* packed, Mask mask) {
   std::array<PerLane<Word<Element>>, kCount> values;
@@ -77,8 +68,9 @@ void with_elements(const Mode& mode, Visit visit) {
 template <typename Locate>
 void gather(Locate place_of, Mask mask, uint32_t size, Packed& packed) {
   with_constant<32>(size, [&](auto bytes) {
-    for_each_lane(mask,
-                  [&](int lane) { std::memcpy(&packed[lane * bytes], place_of(lane), bytes); });
+    const auto copy = [&](int lane) { std::memcpy(&packed[lane * bytes], place_of(lane), bytes); };
+    if (mask != kAllLanes) return for_each_lane(mask, copy);
+    _Pragma("GCC unroll 8") for (int lane = 0; lane < kLanes; ++lane) copy(lane);
   });
 }
 
@@ -95,15 +87,10 @@ uint32_t size_of(const Mode& mode) { return bytes_of(mode.type) * mode.count; }
 void access_shared(Warp& warp, const Mode& mode, const SharedAccess& access, Direction direction,
                    Packed& packed) {
   SharedMemory& shared = warp.block->shared;
-  if (direction == kWrite) {
-    shared.write(access, packed.data());
-  } else {
-    shared.read(access, mode);
-    gather([&](int lane) { return shared.at(access.addresses[lane]); }, access.mask, access.size,
-           packed);
-  }
-  count_wavefronts(access.addresses, access.mask, access.size, direction == kRead,
-                   shared.wavefronts);
+  if (direction == kWrite) return shared.count(shared.write(access, packed.data()).separate);
+  shared.count(shared.read(access, mode).paired);
+  gather([bytes = shared.bytes(), &access](int lane) { return bytes.at(access.addresses[lane]); },
+         access.mask, access.size, packed);
 }
 
 void access_local(Warp& warp, const Mode& mode, const PerLane<uint32_t>& addresses, Mask mask,

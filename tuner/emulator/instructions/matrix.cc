@@ -5,6 +5,8 @@
 // its columns. A's registers go down first and then along k; B's go along k. Of a float32
 // accumulator's four registers, lane l has columns 2 * (l % 4) and the next of row l / 4, and then
 // the same of the row 8 further down.
+#include <immintrin.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -16,25 +18,25 @@ namespace {
 
 constexpr uint32_t kRowBytes = 16;
 
+// Three rounds of interleaving the upper rows with the lower ones transpose eight rows.
 PerLane<uint32_t> transpose(const PerLane<uint32_t>& block) {
-  const auto halves = std::bit_cast<std::array<std::array<uint16_t, 8>, 8>>(block);
-  PerLane<uint32_t> result;
-  for (int pair = 0; pair < 4; ++pair) {
-    _Pragma("GCC unroll 8") for (int row = 0; row < 8; ++row) {
-      result[4 * row + pair] = halves[2 * pair][row] | uint32_t{halves[2 * pair + 1][row]} << 16;
+  using Rows = std::array<FourWords, 8>;
+  Rows rows = std::bit_cast<Rows>(block);
+  _Pragma("GCC unroll 3") for (int round = 0; round < 3; ++round) {
+    const Rows old = rows;
+    _Pragma("GCC unroll 4") for (int row = 0; row < 4; ++row) {
+      rows[2 * row] = FourWords(_mm_unpacklo_epi16(__m128i(old[row]), __m128i(old[row + 4])));
+      rows[2 * row + 1] = FourWords(_mm_unpackhi_epi16(__m128i(old[row]), __m128i(old[row + 4])));
     }
   }
-  return result;
+  return std::bit_cast<PerLane<uint32_t>>(rows);
 }
 
 // Each group of eight lanes gives the addresses of one block's rows.
 SharedAccess rows_of(Warp& warp, const Instruction& instruction, Slot base, Mask mask) {
   require_whole_warp(mask);
-  const SharedAccess access{addresses_at<uint32_t>(warp, base, instruction.offset),
-                            kAllLanes >> (kLanes - 8 * instruction.mode.variant), warp.index,
-                            kRowBytes};
-  count_wavefronts(access.addresses, access.mask, kRowBytes, false, warp.block->shared.wavefronts);
-  return access;
+  return {addresses_at<uint32_t>(warp, base, instruction.offset),
+          kAllLanes >> (kLanes - 8 * instruction.mode.variant), warp.index, kRowBytes};
 }
 
 // Mode::variant is the number of blocks.
@@ -43,7 +45,7 @@ void load_blocks(Warp& warp, const Instruction& instruction, Mask mask) {
   const int blocks = instruction.mode.variant;
   const SharedAccess access = rows_of(warp, instruction, instruction.slots[blocks], mask);
   SharedMemory& shared = warp.block->shared;
-  shared.read(access, {});
+  shared.count(shared.read(access, {}).separate);
   for (int index = 0; index < blocks; ++index) {
     PerLane<uint32_t>& block = warp.lanes<uint32_t>(instruction.slots[index]);
     for (int row = 0; row < 8; ++row) {
@@ -60,75 +62,115 @@ void store_blocks(Warp& warp, const Instruction& instruction, Mask mask) {
     const PerLane<uint32_t>& block = warp.lanes<uint32_t>(instruction.slots[1 + index]);
     blocks[index] = kTransposed ? transpose(block) : block;
   }
-  warp.block->shared.write(rows_of(warp, instruction, instruction.slots[0], mask),
-                           reinterpret_cast<const std::byte*>(blocks.data()));
+  SharedMemory& shared = warp.block->shared;
+  const SharedAccess access = rows_of(warp, instruction, instruction.slots[0], mask);
+  shared.count(shared.write(access, reinterpret_cast<const std::byte*>(blocks.data())).separate);
 }
 
-// Writes the low elements of the words, and then the high ones if there are any.
+// The tensor cores ignore the low bits of a tf32 operand.
+constexpr uint32_t kTf32Bits = 0xffffe000;
+
 template <Type kType>
-void widen(const PerLane<uint32_t>& words, float* __restrict values) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    if constexpr (kType == Type::kTf32) {
-      // The tensor cores ignore the low bits.
-      values[lane] = std::bit_cast<float>(words[lane] & 0xffffe000);
-    } else {
-      values[lane] = from_half<kType == Type::kBf16>(words[lane]);
-      values[kLanes + lane] = from_half<kType == Type::kBf16>(words[lane] >> 16);
-    }
-  }
+constexpr int kBlockDepth = kType == Type::kTf32 ? 4 : 8;
+
+template <Type kType>
+float element(const PerLane<uint32_t>& block, int row, int k) {
+  if (kType == Type::kTf32) return std::bit_cast<float>(block[4 * row + k] & kTf32Bits);
+  return from_half<kType == Type::kBf16>(block[4 * row + k / 2] >> k % 2 * 16);
 }
 
-// D = A * B + C for 16x8 results in float32. Slots: D, A, B, C. kDepth is B's registers.
-// The products are exact, and are summed with rounding to nearest.
-template <Type kType, int kDepth>
+// D = A * B + C for 16x8 results in float32. Slots: D, A, B, C. kBlocks is B's registers.
+// The products are exact, and are added in the order of k with rounding to nearest.
+template <Type kType, int kBlocks>
 void multiply(Warp& warp, const Instruction& instruction, Mask mask) {
-  constexpr int kHalves = kType == Type::kTf32 ? 1 : 2;
   require_whole_warp(mask);
-  const Slot* a_slots = &instruction.slots[4];
-  const Slot* b_slots = a_slots + 2 * kDepth;
-  const Slot* c_slots = b_slots + kDepth;
-
-  // B's rows have their even columns first, as a row of the accumulator's two registers has.
-  constexpr int kSteps = kDepth * kHalves * 4;
-  alignas(32) float b[kSteps][8];
-  for (int block = 0; block < kDepth; ++block) {
-    const PerLane<uint32_t>& words = warp.lanes<uint32_t>(b_slots[block]);
-    PerLane<uint32_t> turned;
-    _Pragma("GCC unroll 32") for (int place = 0; place < kLanes; ++place) {
-      turned[place] = words[4 * (place % 4 * 2 + place % 8 / 4) + place / 8];
-    }
-    widen<kType>(turned, b[block * kHalves * 4]);
-  }
-
-  for (int down = 0; down < 2; ++down) {
-    alignas(32) float a[kDepth * kHalves][8][4];
-    for (int block = 0; block < kDepth; ++block) {
-      widen<kType>(warp.lanes<uint32_t>(a_slots[2 * block + down]), &a[block * kHalves][0][0]);
-    }
-    alignas(32) float sums[8][8];
-    for (int row = 0; row < 8; ++row) {
-      std::memcpy(sums[row], &warp.lanes<float>(c_slots[2 * down])[4 * row], 16);
-      std::memcpy(sums[row] + 4, &warp.lanes<float>(c_slots[2 * down + 1])[4 * row], 16);
-    }
-    for (int row = 0; row < 8; ++row) {
-      for (int column = 0; column < 8; ++column) {
-        float products[2] = {};
-        _Pragma("GCC unroll 16") for (int step = 0; step < kSteps; ++step) {
-          products[step % 2] += a[step / 4][row][step % 4] * b[step][column];
+  const auto source = [&](int index) -> auto& {
+    return warp.lanes<uint32_t>(instruction.slots[4 + index]);
+  };
+  std::array<PerLane<float>, 4> sums;
+  for (int part = 0; part < 4; ++part) {
+    sums[part] = std::bit_cast<PerLane<float>>(source(3 * kBlocks + part));
+    for (int block = 0; block < kBlocks; ++block) {
+      for (int k = 0; k < kBlockDepth<kType>; ++k) {
+        for (int lane = 0; lane < kLanes; ++lane) {
+          sums[part][lane] +=
+              element<kType>(source(2 * block + part / 2), lane / 4, k) *
+              element<kType>(source(2 * kBlocks + block), lane % 4 * 2 + part % 2, k);
         }
-        sums[row][column] += products[0] + products[1];
       }
     }
-    for (int row = 0; row < 8; ++row) {
-      std::memcpy(&warp.lanes<float>(instruction.slots[2 * down])[4 * row], sums[row], 16);
-      std::memcpy(&warp.lanes<float>(instruction.slots[2 * down + 1])[4 * row], sums[row] + 4, 16);
+  }
+  for (int part = 0; part < 4; ++part) warp.lanes<float>(instruction.slots[part]) = sums[part];
+}
+
+// Widens a block to float32, in the same order.
+template <Type kType>
+[[gnu::target("avx2,f16c")]] void widen(const PerLane<uint32_t>& block, float* values) {
+  _Pragma("GCC unroll 8") for (int part = 0; part < kBlockDepth<kType>; ++part) {
+    const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&block[4 * part]));
+    __m256 wide = _mm256_cvtph_ps(halves);
+    if (kType == Type::kBf16) wide = __m256(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
+    if (kType == Type::kTf32) {
+      wide = _mm256_and_ps(_mm256_loadu_ps(reinterpret_cast<const float*>(&block[8 * part])),
+                           __m256(_mm256_set1_epi32(kTf32Bits)));
     }
+    _mm256_storeu_ps(values + 8 * part, wide);
+  }
+}
+
+// Turns a block of B into rows along k, with the even columns first, as the accumulator has them.
+template <Type kType>
+PerLane<uint32_t> rows_along_k(const PerLane<uint32_t>& block) {
+  PerLane<uint32_t> sorted;
+  _Pragma("GCC unroll 8") for (int place = 0; place < 8; ++place) {
+    const uint32_t* column = &block[4 * (place % 4 * 2 + place / 4)];
+    if (kType != Type::kTf32) std::memcpy(&sorted[4 * place], column, kRowBytes);
+    for (int k = 0; kType == Type::kTf32 && k < 4; ++k) sorted[8 * k + place] = column[k];
+  }
+  return kType == Type::kTf32 ? sorted : transpose(sorted);
+}
+
+// The same as multiply(), with eight rows of sums in vector registers.
+template <Type kType, int kBlocks>
+[[gnu::target("avx2,fma,f16c"), gnu::flatten]] void multiply_with_avx2(
+    Warp& warp, const Instruction& instruction, Mask mask) {
+  constexpr int kDepth = kBlockDepth<kType>;
+  require_whole_warp(mask);
+  const Slot* const slots = instruction.slots.data();
+  alignas(32) float a[2 * kBlocks][8 * kDepth];
+  alignas(32) float b[kBlocks][kDepth * 8];
+  for (int block = 0; block < 2 * kBlocks; ++block)
+    widen<kType>(warp.lanes<uint32_t>(slots[4 + block]), a[block]);
+  for (int block = 0; block < kBlocks; ++block) {
+    widen<kType>(rows_along_k<kType>(warp.lanes<uint32_t>(slots[4 + 2 * kBlocks + block])),
+                 b[block]);
+  }
+  for (int down = 0; down < 2; ++down) {
+    const float* even = warp.lanes<float>(slots[4 + 3 * kBlocks + 2 * down]).data();
+    const float* odd = warp.lanes<float>(slots[5 + 3 * kBlocks + 2 * down]).data();
+    __m256 sums[8];
+    _Pragma("GCC unroll 8") for (int row = 0; row < 8; ++row) sums[row] =
+        _mm256_loadu2_m128(odd + 4 * row, even + 4 * row);
+    for (int block = 0; block < kBlocks; ++block) {
+      for (int k = 0; k < kDepth; ++k) {
+        const __m256 factors = _mm256_load_ps(&b[block][8 * k]);
+        const float* column = &a[2 * block + down][k];
+        _Pragma("GCC unroll 8") for (int row = 0; row < 8; ++row) {
+          sums[row] = _mm256_fmadd_ps(_mm256_set1_ps(column[kDepth * row]), factors, sums[row]);
+        }
+      }
+    }
+    float* new_even = warp.lanes<float>(slots[2 * down]).data();
+    float* new_odd = warp.lanes<float>(slots[2 * down + 1]).data();
+    _Pragma("GCC unroll 8") for (int row = 0; row < 8; ++row)
+        _mm256_storeu2_m128(new_odd + 4 * row, new_even + 4 * row, sums[row]);
   }
 }
 
 template <Type kType>
-Routine multiply_routine(int depth) {
-  return depth == 2 ? kBothWays<multiply<kType, 2>> : kBothWays<multiply<kType, 1>>;
+Routine multiply_routine(int blocks) {
+  if (blocks == 1) return {multiply<kType, 1>, multiply_with_avx2<kType, 1>};
+  return {multiply<kType, 2>, multiply_with_avx2<kType, 2>};
 }
 
 struct BlockTransfer {

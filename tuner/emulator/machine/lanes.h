@@ -26,6 +26,15 @@ void for_each_lane(Mask mask, Visit visit) {
   for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
 }
 
+// Calls visit with `value`, a power of two up to kMost, as a constant.
+template <uint32_t kMost, typename Visit>
+void with_constant(uint32_t value, Visit visit) {
+  if constexpr (kMost > 1) {
+    if (value < kMost) return with_constant<kMost / 2>(value, visit);
+  }
+  visit(std::integral_constant<uint32_t, kMost>());
+}
+
 // Thrown by a handler. The block's runner adds where it happened, and makes it a Fault.
 struct LaneFault {
   FaultKind kind;

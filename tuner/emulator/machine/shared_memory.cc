@@ -12,8 +12,8 @@ namespace {
 constexpr uint32_t kLaneBits = 31;
 constexpr uint32_t kThreadBits = 1023;
 constexpr uint32_t kWarpBits = kThreadBits & ~kLaneBits;
-// Since the last synchronisation, several threads read the granule, or wrote one value to it.
-constexpr uint32_t kManyLanes = 1 << 10;
+// With kManyLanes: since the last synchronisation, several threads read the granule, or wrote one
+// value to it.
 constexpr uint32_t kManyWarps = 1 << 11;
 constexpr uint32_t kStrong = 1 << 12;
 constexpr uint32_t kCopied = 1 << 13;  // written by an asynchronous copy
@@ -22,10 +22,27 @@ constexpr uint32_t kTick = 1 << 14;
 constexpr uint32_t kOutside = (1U << 31) - kTick;  // in no array
 constexpr uint32_t kInFlight = kOutside - kTick;   // awaits an asynchronous copy
 
-using FourStamps [[gnu::vector_size(16)]] = int32_t;
+template <typename Stamps>
+Stamps load(const uint32_t* place, Stamps /*like*/) {
+  Stamps stamps;
+  std::memcpy(&stamps, place, sizeof(stamps));
+  return stamps;
+}
 
-bool any(int32_t condition) { return condition != 0; }
-bool any(FourStamps conditions) { return _mm_movemask_epi8(__m128i(conditions)) != 0; }
+template <typename Stamps>
+void store(uint32_t* place, Stamps stamps) {
+  std::memcpy(place, &stamps, sizeof(stamps));
+}
+
+// Calls test(granule, lanes) on every piece of a pattern. Returns whether it held anywhere.
+template <typename Test>
+bool any_piece(const AccessPattern& pattern, Test test) {
+  FourWords fours{};
+  int32_t singles = 0;
+  for (const auto& piece : pattern.fours) fours |= test(piece.granule, piece.lanes);
+  for (const auto& piece : pattern.singles) singles |= test(piece.granule, piece.lanes);
+  return (singles | _mm_movemask_epi8(__m128i(fours))) != 0;
+}
 
 uint32_t write_flags(const SharedAccess& access, bool landing) {
   return (access.strong ? kStrong : 0) | (landing ? kCopied : 0);
@@ -33,7 +50,7 @@ uint32_t write_flags(const SharedAccess& access, bool landing) {
 
 // The read stamp after `reader` has read. Works on one stamp or on a vector of them.
 template <typename Stamps>
-Stamps add_reader(Stamps old, int32_t reader, int32_t last_barrier, int32_t last_warp_sync) {
+Stamps add_reader(Stamps old, Stamps reader, int32_t last_barrier, int32_t last_warp_sync) {
   const Stamps none{};
   const Stamps changed = old ^ reader;
   const Stamps warps = (changed & kWarpBits) != 0 ? none + kManyWarps : old & kManyWarps;
@@ -46,7 +63,8 @@ Stamps add_reader(Stamps old, int32_t reader, int32_t last_barrier, int32_t last
 SharedMemory::SharedMemory(const Kernel& kernel, uint32_t dynamic_bytes, Dim3 block)
     : arrays_(kernel.shared_arrays),
       block_(block),
-      shift_(std::countr_zero(kernel.shared_granule)) {
+      shift_(std::countr_zero(kernel.shared_granule)),
+      patterns_(kernel.shared_granule) {
   arrays_.front().bytes = dynamic_bytes;
   const SharedArray& first = arrays_[dynamic_bytes == 0 && arrays_.size() > 1 ? 1 : 0];
   origin_ = first.address / 16 * 16;
@@ -95,20 +113,25 @@ void SharedMemory::tick() {
   last_warp_sync_.fill(now_);
 }
 
-void SharedMemory::check_range(const SharedAccess& access, const char* verb) const {
-  const uint32_t size = bytes_.size();
-  const auto is_bad = [&](int lane) -> uint32_t {
-    const uint32_t address = access.addresses[lane];
-    return (address & (access.size - 1)) | (address - origin_ >= size);
-  };
-  Mask bad = 0;
-  for (int lane = 0; lane < kLanes; ++lane) bad |= is_bad(lane) != 0 ? kLaneBit[lane] : 0;
-  if ((bad &= access.mask) == 0) return;
-  const int lane = std::countr_zero(bad);
-  if (access.addresses[lane] % access.size != 0) {
-    fail(FaultKind::kMisaligned, access, lane, verb, "which is misaligned");
+const AccessPattern& SharedMemory::locate(const SharedAccess& access, const char* verb,
+                                          uint32_t& granule) {
+  uint32_t base = 0;
+  const AccessPattern& pattern = patterns_.find(access, base);
+  granule = granule_at(base);
+  const int64_t start = int64_t{base} - origin_;
+  if (pattern.aligned && start + pattern.lowest >= 0 &&
+      start + pattern.highest < std::ssize(bytes_)) {
+    return pattern;
   }
-  fail(FaultKind::kOutOfBounds, access, lane, verb, "which is out of bounds");
+  for_each_lane(access.mask, [&](int lane) {
+    if (access.addresses[lane] % access.size != 0) {
+      fail(FaultKind::kMisaligned, access, lane, verb, "which is misaligned");
+    }
+    if (access.addresses[lane] - origin_ >= bytes_.size()) {
+      fail(FaultKind::kOutOfBounds, access, lane, verb, "which is out of bounds");
+    }
+  });
+  return pattern;
 }
 
 bool SharedMemory::is_concurrent(Stamp other, uint32_t thread) const {
@@ -118,43 +141,28 @@ bool SharedMemory::is_concurrent(Stamp other, uint32_t thread) const {
   return (other & kManyLanes) != 0 || (other & kThreadBits) != thread;
 }
 
-void SharedMemory::read(const SharedAccess& access, const Mode& mode) {
-  check_range(access, "reads");
-  if (mode.speculative != 0 || access.strong) {
+const AccessPattern& SharedMemory::read(const SharedAccess& access, const Mode& mode) {
+  uint32_t granule = 0;
+  const AccessPattern& pattern = locate(access, "reads", granule);
+  if (mode.unused != 0 || access.strong || !read_quickly(pattern, granule, access.warp)) {
     for_each_lane(access.mask, [&](int lane) { read_carefully(access, mode, lane); });
-  } else if (access.size >> shift_ >= 4) {
-    read_granules<FourStamps>(access);
-  } else {
-    read_granules<int32_t>(access);
   }
+  return pattern;
 }
 
-// The usual case, in which everything was written before the last barrier, costs a few vector
-// instructions a lane.
-template <typename Stamps>
-void SharedMemory::read_granules(const SharedAccess& access) {
-  constexpr uint32_t kStep = sizeof(Stamps) / sizeof(Stamp);
-  const uint32_t count = access.size >> shift_;
+// Records the read, and returns whether all that it reads was written before the last barrier.
+bool SharedMemory::read_quickly(const AccessPattern& pattern, uint32_t granule, uint32_t warp) {
   const int32_t block_start = block_start_;
   const int32_t barrier = last_barrier_;
-  const int32_t warp_sync = last_warp_sync_[access.warp];
-  const int32_t first_reader = now_ | access.warp * kLanes;
-  const Stamp* const writes = writes_.data();
-  Stamp* const reads = reads_.data();
-  for_each_lane(access.mask, [&](int lane) {
-    const uint32_t first = granule_at(access.addresses[lane]);
-    for (uint32_t granule = first; granule < first + count; granule += kStep) {
-      Stamps write;
-      Stamps read;
-      std::memcpy(&write, writes + granule, sizeof(write));
-      std::memcpy(&read, reads + granule, sizeof(read));
-      if (any((write < block_start) | (write >= barrier))) [[unlikely]] {
-        return read_carefully(access, {}, lane);
-      }
-      if (!any((read < barrier) | ((read & kManyWarps) == 0))) continue;
-      read = add_reader(read, first_reader | lane, barrier, warp_sync);
-      std::memcpy(reads + granule, &read, sizeof(read));
-    }
+  const int32_t warp_sync = last_warp_sync_[warp];
+  const int32_t reader = now_ | warp * kLanes;
+  const Stamp* const writes = writes_.data() + granule;
+  Stamp* const reads = reads_.data() + granule;
+  return !any_piece(pattern, [=](int32_t place, auto lanes) {
+    store(reads + place,
+          add_reader(load(reads + place, lanes), lanes | reader, barrier, warp_sync));
+    const auto write = load(writes + place, lanes);
+    return (write < block_start) | (write >= barrier);
   });
 }
 
@@ -194,36 +202,52 @@ void SharedMemory::check_read(const SharedAccess& access, int lane, uint32_t gra
        "which " + describe_thread(write) + " wrote with no barrier between (read after write)");
 }
 
-void SharedMemory::write(const SharedAccess& access, const std::byte* values) {
-  check_range(access, "writes");
-  write_lanes(access, values, false);
+const AccessPattern& SharedMemory::write(const SharedAccess& access, const std::byte* values) {
+  return write_lanes(access, values, false);
 }
 
 void SharedMemory::land(const SharedAccess& access, const std::byte* values) {
   write_lanes(access, values, true);
 }
 
-void SharedMemory::write_lanes(const SharedAccess& access, const std::byte* values, bool landing) {
-  const uint32_t count = access.size >> shift_;
-  const Stamp first_writer = now_ | write_flags(access, landing) | access.warp * kLanes;
-  for_each_lane(access.mask, [&](int lane) {
-    const uint32_t first = granule_at(access.addresses[lane]);
-    const Stamp own_copy = landing ? kInFlight | (access.warp * kLanes + lane) : 0;
-    const std::byte* value = values + lane * access.size;
-    for (uint32_t granule = first; granule < first + count; ++granule) {
-      if (writes_[granule] != own_copy &&
-          std::max(writes_[granule], reads_[granule]) >= last_barrier_) {
-        return write_carefully(access, lane, value, landing);
-      }
-    }
-    std::fill_n(writes_.begin() + first, count, first_writer | lane);
-    std::byte* place = at(access.addresses[lane]);
-    if (access.size == 4) {
-      std::memcpy(place, value, 4);
-    } else {
-      std::memcpy(place, value, access.size);
-    }
+const AccessPattern& SharedMemory::write_lanes(const SharedAccess& access, const std::byte* values,
+                                               bool landing) {
+  uint32_t granule = 0;
+  const AccessPattern& pattern = locate(access, "writes", granule);
+  const uint32_t threads = access.warp * kLanes;
+  if (write_quickly(pattern, granule, now_ | write_flags(access, landing) | threads,
+                    landing ? kInFlight | threads : 0)) {
+    with_constant<16>(access.size, [&](auto size) {
+      for_each_lane(access.mask, [&](int lane) {
+        std::memcpy(at(access.addresses[lane]), values + lane * size, size);
+      });
+    });
+  } else {
+    for_each_lane(access.mask, [&](int lane) {
+      write_carefully(access, lane, values + lane * access.size, landing);
+    });
+  }
+  return pattern;
+}
+
+// Stamps the granules, with each lane added to `stamp`, unless any has been touched since the last
+// barrier. One that holds `replaceable`, with the same lane added, counts as untouched.
+bool SharedMemory::write_quickly(const AccessPattern& pattern, uint32_t granule, Stamp stamp,
+                                 Stamp replaceable) {
+  const int32_t barrier = last_barrier_;
+  Stamp* const writes = writes_.data() + granule;
+  const Stamp* const reads = reads_.data() + granule;
+  const auto is_touched = [=](int32_t place, auto lanes) {
+    const auto write = load(writes + place, lanes);
+    return ((write >= barrier) & (write != (lanes | static_cast<int32_t>(replaceable)))) |
+           (load(reads + place, lanes) >= barrier);
+  };
+  if (pattern.overlaps || any_piece(pattern, is_touched)) return false;
+  any_piece(pattern, [=](int32_t place, auto lanes) {
+    store(writes + place, lanes | static_cast<int32_t>(stamp));
+    return lanes;
   });
+  return true;
 }
 
 void SharedMemory::write_carefully(const SharedAccess& access, int lane, const std::byte* value,
@@ -269,31 +293,32 @@ void SharedMemory::check_against_readers(const SharedAccess& access, int lane,
            " read with no barrier between (write after read)");
 }
 
-void SharedMemory::reserve(const SharedAccess& access) {
-  check_range(access, "writes");
+const AccessPattern& SharedMemory::reserve(const SharedAccess& access) {
+  uint32_t granule = 0;
+  const AccessPattern& pattern = locate(access, "writes", granule);
   has_reserved_ = true;
-  for_each_lane(access.mask, [&](int lane) {
-    const uint32_t thread = access.warp * kLanes + lane;
-    const uint32_t first = granule_at(access.addresses[lane]);
-    for (uint32_t granule = first; granule < first + (access.size >> shift_); ++granule) {
-      const Stamp old = std::exchange(writes_[granule], kInFlight | thread);
-      if (std::max(old, reads_[granule]) < last_barrier_) continue;
-      if (old >= kOutside) {
-        fail(FaultKind::kOutOfBounds, access, lane, "writes", "which is out of bounds");
-      }
+  if (!write_quickly(pattern, granule, kInFlight | access.warp * kLanes, 0)) {
+    for_each_lane(access.mask, [&](int lane) { reserve_carefully(access, lane); });
+  }
+  return pattern;
+}
+
+void SharedMemory::reserve_carefully(const SharedAccess& access, int lane) {
+  const uint32_t thread = access.warp * kLanes + lane;
+  const uint32_t first = granule_at(access.addresses[lane]);
+  for (uint32_t granule = first; granule < first + (access.size >> shift_); ++granule) {
+    const Stamp old = writes_[granule];
+    if (old >= kOutside)
+      fail(FaultKind::kOutOfBounds, access, lane, "writes", "which is out of bounds");
+    if (old < kInFlight && is_concurrent(old, thread)) {
       // Several threads may copy the same bytes, so land() judges a copy that meets another.
-      if (old < kInFlight && (old & kCopied) != 0 && is_concurrent(old, thread)) {
-        writes_[granule] = old;
-        continue;
-      }
-      if (old < kInFlight && is_concurrent(old, thread)) {
-        fail(
-            FaultKind::kRace, access, lane, "writes",
-            "where " + describe_thread(old) + " wrote with no barrier between (write after write)");
-      }
-      check_against_readers(access, lane, granule);
+      if ((old & kCopied) != 0) continue;
+      fail(FaultKind::kRace, access, lane, "writes",
+           "where " + describe_thread(old) + " wrote with no barrier between (write after write)");
     }
-  });
+    check_against_readers(access, lane, granule);
+    writes_[granule] = kInFlight | thread;
+  }
 }
 
 std::string SharedMemory::describe_thread(Stamp stamp) const {

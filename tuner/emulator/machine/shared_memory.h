@@ -3,19 +3,10 @@
 #include <cstddef>
 #include <vector>
 
-#include "tuner/emulator/machine/banks.h"
+#include "tuner/emulator/machine/access_pattern.h"
 #include "tuner/emulator/machine/lanes.h"
 
 namespace tctune::emulator {
-
-// One warp's access to shared memory.
-struct SharedAccess {
-  PerLane<uint32_t> addresses;
-  Mask mask = 0;
-  uint32_t warp = 0;
-  uint32_t size = 0;  // bytes a lane
-  bool strong = false;
-};
 
 // A block's shared memory, which remembers who last wrote and read each piece, and when, so that
 // it can tell bad accesses and races. It is reused from block to block. Methods throw LaneFault.
@@ -31,14 +22,28 @@ class SharedMemory {
   void sync_warp(uint32_t warp);
 
   // Checks and records a read, after which at() gives the bytes. `mode` tells of idle elements.
-  void read(const SharedAccess& access, const Mode& mode);
+  // Like write() and reserve(), it leaves counting to the caller; the pattern lasts until the
+  // next access.
+  const AccessPattern& read(const SharedAccess& access, const Mode& mode);
   // `values` holds `size` bytes for each lane.
-  void write(const SharedAccess& access, const std::byte* values);
-  // Checks the write of an asynchronous copy. Until write() lands it, reading there is a race.
-  void reserve(const SharedAccess& access);
+  const AccessPattern& write(const SharedAccess& access, const std::byte* values);
+  // Checks the write of an asynchronous copy. Until land(), any other access there is a race.
+  const AccessPattern& reserve(const SharedAccess& access);
   void land(const SharedAccess& access, const std::byte* values);
 
-  std::byte* at(uint32_t address) { return bytes_.data() + (address - origin_); }
+  void count(const Wavefronts& more) {
+    wavefronts.actual += more.actual;
+    wavefronts.ideal += more.ideal;
+  }
+
+  // A copy of this stays in registers while a loop moves bytes about.
+  struct Bytes {
+    std::byte* first;
+    uint32_t origin;
+    std::byte* at(uint32_t address) const { return first + (address - origin); }
+  };
+  Bytes bytes() { return {bytes_.data(), origin_}; }
+  std::byte* at(uint32_t address) { return bytes().at(address); }
 
   Wavefronts wavefronts;
 
@@ -47,13 +52,17 @@ class SharedMemory {
   using Stamp = uint32_t;
 
   void tick();
-  void check_range(const SharedAccess& access, const char* verb) const;
-  template <typename Stamps>
-  void read_granules(const SharedAccess& access);
+  // Checks alignment and range, and finds the granule from which the pattern counts.
+  const AccessPattern& locate(const SharedAccess& access, const char* verb, uint32_t& granule);
+  bool read_quickly(const AccessPattern& pattern, uint32_t granule, uint32_t warp);
+  bool write_quickly(const AccessPattern& pattern, uint32_t granule, Stamp stamp,
+                     Stamp replaceable);
   void read_carefully(const SharedAccess& access, const Mode& mode, int lane);
   void check_read(const SharedAccess& access, int lane, uint32_t granule) const;
   void write_carefully(const SharedAccess& access, int lane, const std::byte* value, bool landing);
-  void write_lanes(const SharedAccess& access, const std::byte* values, bool landing);
+  const AccessPattern& write_lanes(const SharedAccess& access, const std::byte* values,
+                                   bool landing);
+  void reserve_carefully(const SharedAccess& access, int lane);
   void check_against_readers(const SharedAccess& access, int lane, uint32_t granule) const;
   bool is_concurrent(Stamp other, uint32_t thread) const;
   uint32_t granule_at(uint32_t address) const { return (address - origin_) >> shift_; }
@@ -66,6 +75,7 @@ class SharedMemory {
   Dim3 block_;
   uint32_t shift_;       // log2 of the bytes that one stamp covers
   uint32_t origin_ = 0;  // the address of bytes_[0]
+  PatternCache patterns_;
   std::vector<std::byte> bytes_;
   std::vector<Stamp> writes_;
   std::vector<Stamp> reads_;
