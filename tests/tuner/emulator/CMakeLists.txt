@@ -7,6 +7,6 @@ target_compile_definitions(tctune_emulator_harness PRIVATE
   TCTUNE_CUDA_INCLUDE_DIRECTORY="${cuda_include_directory}")
 
 tctune_test(emulator_test
-  SOURCES kernels_test.cc
-  LIBRARIES tctune_emulator_harness tctune_emulator
+  SOURCES estimate_test.cc faults_test.cc instructions_test.cc kernels_test.cc maths_test.cc
+  LIBRARIES tctune_emulator_harness tctune_emulator tctune_target
   PRECOMPILE <gmock/gmock.h> <fmt/format.h>)

@@ -9,6 +9,9 @@
 namespace tctune::emulator::testing {
 namespace {
 
+using ::testing::ElementsAre;
+using ::testing::FieldsAre;
+
 // Multiples of 1/8 up to 4, which every type holds and whose products sum exactly.
 std::vector<float> exact_values(size_t count, unsigned seed) {
   std::vector<float> values = random_floats(count, seed, -32, 32);
@@ -68,6 +71,65 @@ TEST(Kernels, MatmulsAreRightOnAnyCpuAndAnyNumberOfThreads) {
   EXPECT_EQ(three.tensors.at("A").reads.distinct, kSide * kSide / 8);
   EXPECT_EQ(three.tensors.at("A").reads.per_block, 2 * kSide * kSide / 8);
   EXPECT_EQ(one.float32_operations, kSide * kSide * kSide / 32);
+}
+
+int collatz_steps(int n) { return n == 1 ? 0 : 1 + collatz_steps(n % 2 != 0 ? 3 * n + 1 : n / 2); }
+
+TEST(Kernels, UnusualOnesRunWithoutAFalseAlarm) {
+  const std::pair<const char*, int (*)(int)> cases[] = {
+      {"collatz", [](int t) { return collatz_steps(t + 1); }},
+      {"calls", [](int t) { return (t % 3 + t % 2 * t) % 5 * 10 - t % 2 + 1000 * (127 - t); }},
+      {"early_return", [](int t) { return t < 40 ? 39 - t + (t < 32 ? 32 : 8) : 0; }},
+      {"same_value", [](int t) { return 7 + 2 * 496 + t / 32 * 1024; }},
+      {"warp_exchange", [](int t) { return t ^ 7; }},
+      {"widened_load", [](int t) { return 3 * (128 - t); }},
+      {"named_barriers", [](int t) { return t < 64 ? t + 64 : 0; }},
+      {"locked_counter", [](int) { return 16 * 28 + 64; }},
+      {"halves", [](int t) { return 5 * t + 4 + std::max(2 * t, 9); }},
+      {"module_variables", [](int t) { return (5 + t % 3) * 4 / 3; }},
+  };
+  const Module module(
+      compile(read_fixture("kernels/control.cu"), {"--device-int128", "-lineinfo"}));
+  for (const auto& [kernel, expected] : cases) {
+    std::vector<int> out(128, -1);
+    EXPECT_NO_THROW(
+        Call(module, kernel, {1}, {128}).out("out", out).run({.instruction_budget = 10'000'000}))
+        << kernel;
+    for (int t = 0; t < 128; ++t) ASSERT_EQ(out[t], expected(t)) << kernel << ", thread " << t;
+  }
+}
+
+TEST(Kernels, DescribeThemselves) {
+  const Module module(compile(R"(
+      struct Big { double values[3]; };
+      __constant__ int scale = 3;
+      KERNEL __launch_bounds__(96) k(char tag, Big big, double* out) {
+        __shared__ double tile[5];
+        tile[threadIdx.x] = big.values[threadIdx.x] * scale + tag;
+        __syncthreads();
+        *out = tile[2];
+      })"));
+  ASSERT_EQ(module.kernels().size(), 1);
+  const KernelInfo& kernel = *module.find_kernel("k");
+  EXPECT_THAT(kernel.parameters, ElementsAre(FieldsAre(0, 1), FieldsAre(8, 24), FieldsAre(32, 8)));
+  EXPECT_EQ(kernel.static_shared_bytes, 40);
+  EXPECT_EQ(kernel.max_threads, 96);
+  EXPECT_EQ(module.compute_capability(), 90);
+  ASSERT_EQ(module.globals().size(), 1);
+  module.globals()[0].bytes[0] = std::byte{10};
+
+  double out = 0;
+  AddressSpace memory;
+  const struct {
+    int64_t tag;
+    double values[3];
+    uint64_t out;
+  } parameters = {1,
+                  {2, 3, 4},
+                  memory.map("out", std::as_writable_bytes(std::span(&out, 1)), Access::kWritable)};
+  const auto bytes = std::as_bytes(std::span(&parameters, 1));
+  run(module, memory, {"k", {1}, {3}, 0, {bytes.begin(), bytes.end()}});
+  EXPECT_EQ(out, 41);
 }
 
 struct TritonCase {
