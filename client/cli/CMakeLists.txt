@@ -3,3 +3,20 @@ tctune_library(tctune_cli_text
   SOURCES format.cc values.cc
   PUBLIC tctune_proto
   PRIVATE absl::strings absl::time)
+
+add_executable(tctune
+  arguments.cc console.cc interrupt.cc job_commands.cc local_bundle.cc main.cc
+  program_commands.cc progress.cc reports.cc requests.cc run_commands.cc server_commands.cc
+  service.cc)
+target_link_libraries(tctune PRIVATE
+  tctune_cli_text tctune_client tctune_server tctune_measure tctune_compile tctune_lang
+  tctune_target absl::time CLI11::CLI11)
+# Nothing here is hot, and CLI11 is slow to optimise.
+target_compile_options(tctune PRIVATE -O1)
+set_source_files_properties(arguments.cc PROPERTIES
+  COMPILE_DEFINITIONS TCTUNE_VERSION="${PROJECT_VERSION}"
+  COMPILE_OPTIONS -O0
+  SKIP_PRECOMPILE_HEADERS ON)
+tctune_precompile(tctune <fmt/format.h> <filesystem> <google/protobuf/message.h>
+  <google/protobuf/map_field_inl.h>)
+add_dependencies(tctune tctune-child)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "client/cli/arguments.h"
+
+// Each command prints its result on standard output and all else on standard error. It reports bad
+// input and misses with the exceptions of proto/error.h.
+namespace tctune::cli {
+
+// program_commands.cc
+ExitStatus inspect(const Arguments& arguments);
+ExitStatus compile(const Arguments& arguments);
+ExitStatus top(const Arguments& arguments);
+ExitStatus fetch(const Arguments& arguments);
+
+// job_commands.cc
+ExitStatus tune(const Arguments& arguments);
+ExitStatus jobs(const Arguments& arguments);
+ExitStatus watch(const Arguments& arguments);
+ExitStatus cancel(const Arguments& arguments);
+
+// run_commands.cc
+ExitStatus run(const Arguments& arguments);
+ExitStatus profile(const Arguments& arguments);
+
+// server_commands.cc
+ExitStatus serve(const Arguments& arguments);
+ExitStatus doctor(const Arguments& arguments);
+
+}  // namespace tctune::cli

@@ -1,0 +1,84 @@
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/cli/reports.h"
+#include "client/cli/requests.h"
+#include "client/cli/service.h"
+#include "client/cli/values.h"
+#include "client/cpp/bundle_folder.h"
+
+namespace tctune::cli {
+namespace {
+
+// Compiling needs no device, so --device cuda only insists that the target is a GPU at hand.
+void require_gpu(const Service& service) {
+  const v1::DescribeServerResponse machine = service->describe_server(service.stop());
+  if (!machine.has_gpu()) {
+    throw InputError("--device cuda needs a GPU, and there is none: " + machine.gpu_error());
+  }
+}
+
+}  // namespace
+
+ExitStatus inspect(const Arguments& arguments) {
+  v1::InspectRequest request;
+  *request.mutable_problem() = problem_of(arguments);
+  request.set_dump(arguments.dump);
+  request.set_target(target_of(arguments));
+  *request.mutable_options() = options_of(arguments);
+
+  const Service service(arguments);
+  const v1::InspectResponse response = service->inspect(request, service.stop());
+  print_warnings(response.warnings());
+  print_result(arguments, response, describe_program(response));
+  return ExitStatus::kDone;
+}
+
+ExitStatus compile(const Arguments& arguments) {
+  v1::CompileRequest request;
+  *request.mutable_problem() = problem_of(arguments);
+  request.set_target(target_of(arguments));
+  *request.mutable_options() = options_of(arguments);
+  const v1::DeviceKind device = device_of(arguments);
+  const std::string out = arguments.out.value_or("");
+  client::check_bundle_folder(out);
+
+  const Service service(arguments);
+  if (device == v1::DEVICE_KIND_CUDA) require_gpu(service);
+  const v1::CompileResponse response = service->compile(request, service.stop());
+  print_warnings(response.warnings());
+  client::write_bundle(response.bundle(), out);
+  print_result(arguments, response, describe_bundle(response.bundle().manifest(), out));
+  return ExitStatus::kDone;
+}
+
+ExitStatus top(const Arguments& arguments) {
+  v1::TopKRequest request;
+  *request.mutable_problem() = problem_of(arguments);
+  request.set_target(target_of(arguments));
+  request.set_device(device_of(arguments));
+  if (arguments.count) request.set_k(parse_count("-k", *arguments.count));
+
+  const Service service(arguments);
+  const v1::TopKResponse response = service->top_k(request, service.stop());
+  print_result(arguments, response,
+               describe_results({response.results().begin(), response.results().end()}));
+  return ExitStatus::kDone;
+}
+
+ExitStatus fetch(const Arguments& arguments) {
+  v1::FetchKernelRequest request;
+  *request.mutable_problem() = problem_of(arguments);
+  request.set_target(target_of(arguments));
+  request.set_device(device_of(arguments));
+  if (arguments.rank) request.set_rank(parse_count("--rank", *arguments.rank));
+  const std::string out = arguments.out.value_or("");
+  client::check_bundle_folder(out);
+
+  const Service service(arguments);
+  const v1::FetchKernelResponse response = service->fetch_kernel(request, service.stop());
+  client::write_bundle(response.bundle(), out);
+  print_result(arguments, response, describe_bundle(response.bundle().manifest(), out));
+  return ExitStatus::kDone;
+}
+
+}  // namespace tctune::cli

@@ -1,0 +1,226 @@
+#include "client/cli/reports.h"
+
+#include <absl/time/time.h>
+#include <fmt/format.h>
+
+#include <map>
+
+#include "client/cli/format.h"
+#include "proto/json.h"
+
+namespace tctune::cli {
+namespace {
+
+// Below this many operations a byte, bandwidth is the figure that says how good a kernel is.
+constexpr double kComputeBoundIntensity = 4;
+
+std::map<std::string, int64_t> sorted(const google::protobuf::Map<std::string, int64_t>& entries) {
+  return {entries.begin(), entries.end()};
+}
+
+std::string kind_of(const v1::Timing& timing) {
+  return enum_word(v1::TimingKind_Name(timing.kind()), "TIMING_KIND_");
+}
+
+std::string state_of(const v1::Job& job) {
+  return enum_word(v1::JobState_Name(job.state()), "JOB_STATE_");
+}
+
+std::string where_timed(const v1::Timing& timing) {
+  return timing.kind() == v1::TIMING_KIND_MEASURED
+             ? fmt::format("measured on {}", timing.gpu())
+             : fmt::format("estimated by the emulator for {}; no GPU ran", timing.gpu());
+}
+
+std::string describe_bounds(const Extents& tightened, const Extents& requested) {
+  std::string text = format_bounds(tightened);
+  if (requested.empty() || format_bounds(requested) == text) return text;
+  return fmt::format("{} (requested {})", text, format_bounds(requested));
+}
+
+std::string grid_of(const v1::Launch& launch) {
+  return describe_bounds(launch.grid(), launch.requested_grid());
+}
+
+std::string block_of(const v1::Launch& launch) {
+  return describe_bounds(launch.block(), launch.requested_block());
+}
+
+void add_result(const v1::Result& result, bool compute_bound, Table& table) {
+  std::vector<std::string> cells = {
+      std::to_string(result.rank()), format_microseconds(result.timing().median_us()),
+      result.gain() > 0 ? fmt::format("{:.2f}x", result.gain()) : "-",
+      format_figure(compute_bound ? result.gflops() : result.gigabytes_per_second()),
+      enum_word(v1::Coverage_Name(result.check().coverage()), "COVERAGE_")};
+  const size_t shared_cells = cells.size();
+  for (const v1::Launch& launch : result.launches()) {
+    cells.insert(cells.end(), {grid_of(launch), block_of(launch)});
+    table.add_row(cells);
+    cells.assign(shared_cells, "");
+  }
+}
+
+std::string describe_sizes(const v1::Problem& problem) {
+  std::vector<std::string> sizes;
+  for (const auto& [name, value] : sorted(problem.sizes())) {
+    sizes.push_back(fmt::format("{}={}", name, value));
+  }
+  return fmt::format("{}", fmt::join(sizes, ","));
+}
+
+void add_counters(const v1::Counters& counters, Table& table) {
+  table.add_row({"  warp instructions", format_count(counters.warp_instructions())});
+  if (counters.shared_wavefronts() > 0) {
+    table.add_row(
+        {"  shared wavefronts",
+         fmt::format("{} ({} without bank conflicts)", format_count(counters.shared_wavefronts()),
+                     format_count(counters.ideal_shared_wavefronts()))});
+  }
+  for (const auto& [tensor, sectors] : sorted(counters.tensor_sectors())) {
+    table.add_row({"  sectors of " + tensor,
+                   fmt::format("{} ({})", format_count(sectors), format_bytes(sectors * 32))});
+  }
+}
+
+std::string describe_launch(const v1::LaunchProfile& launch, const v1::Timing& timing) {
+  Table table("<<");
+  if (launch.time_us() > 0) {
+    table.add_row({"  " + kind_of(timing) + " time", format_microseconds(launch.time_us())});
+  }
+  if (!launch.limit().empty()) table.add_row({"  limit", launch.limit()});
+  if (launch.roofline_us() > 0) {
+    table.add_row({"  roofline time", format_microseconds(launch.roofline_us())});
+  }
+  table.add_row({"  registers", fmt::format("{} a thread, {} spilled", launch.registers(),
+                                            format_bytes(launch.spill_bytes()))});
+  table.add_row({"  shared memory", format_bytes(launch.shared_bytes()) + " a block"});
+  table.add_row({"  occupancy", fmt::format("{:.0f}%", 100 * launch.occupancy())});
+  if (launch.has_counters()) add_counters(launch.counters(), table);
+  return launch.kernel() + "\n" + table.to_string();
+}
+
+}  // namespace
+
+std::string describe_time(const v1::Timing& timing) {
+  return fmt::format("{} ({})", format_microseconds(timing.median_us()), kind_of(timing));
+}
+
+std::string describe_device(const v1::DeviceInfo& device) {
+  if (device.kind() == v1::DEVICE_KIND_CPU) return "the CPU";
+  if (device.kind() == v1::DEVICE_KIND_CUDA) return device.target().model();
+  return "the emulator, for " + device.target().model();
+}
+
+std::string describe_program(const v1::InspectResponse& program) {
+  Table tensors("<<<");
+  for (const v1::TensorInfo& input : program.inputs()) {
+    tensors.add_row({"  input", input.name(), format_tensor_type(input.dtype(), input.shape())});
+  }
+  for (const v1::TensorInfo& output : program.outputs()) {
+    tensors.add_row(
+        {"  output", output.name(), format_tensor_type(output.dtype(), output.shape())});
+  }
+  Table costs("<<");
+  costs.add_row({"operations", format_count(program.flops())});
+  costs.add_row({"least bytes moved", format_bytes(program.min_bytes())});
+  costs.add_row({"peak memory", format_bytes(program.peak_bytes())});
+  costs.add_row({"key", program.key()});
+  return fmt::format("{}\n{}\n{}{}{}", program.name(), tensors.to_string(), costs.to_string(),
+                     program.has_dump() ? "\n" : "", program.dump());
+}
+
+std::string describe_bundle(const v1::Manifest& manifest, const std::string& folder) {
+  Table table("<<<>");
+  table.add_row({"  kernel", "grid", "block", "dynamic shared"});
+  for (const v1::Launch& launch : manifest.launches()) {
+    table.add_row({"  " + launch.kernel(), grid_of(launch), block_of(launch),
+                   format_bytes(launch.dynamic_shared_bytes())});
+  }
+  return fmt::format(
+      "Wrote {} to {}: {} ({}), {}\n{}", manifest.name(), folder, manifest.target(),
+      manifest.arch(),
+      manifest.has_timing() ? describe_time(manifest.timing()) : "not checked or timed",
+      table.to_string());
+}
+
+std::string describe_results(const std::vector<v1::Result>& results) {
+  const v1::Result& first = results.front();
+  const bool compute_bound = first.gflops() > kComputeBoundIntensity * first.gigabytes_per_second();
+  Table table(">>>><<<");
+  table.add_row({"rank", kind_of(first.timing()) + " time", "gain",
+                 compute_bound ? "GFLOP/s" : "GB/s", "checked", "grid", "block"});
+  for (const v1::Result& result : results) add_result(result, compute_bound, table);
+  return fmt::format(
+      "{}\nTimes are {}. Gain is over the default mapping.\nOptions of rank {}: {}\n",
+      table.to_string(), where_timed(first.timing()), first.rank(),
+      to_compact_json(first.options()));
+}
+
+std::string describe_job(const v1::Job& job) {
+  std::vector<std::string> outcomes;
+  for (int outcome = v1::OUTCOME_OK; outcome <= v1::Outcome_MAX; ++outcome) {
+    const std::string name = enum_word(v1::Outcome_Name(outcome), "OUTCOME_");
+    if (const auto count = job.outcomes().find(name);
+        count != job.outcomes().end() && count->second > 0) {
+      outcomes.push_back(fmt::format("{} {}", count->second, name));
+    }
+  }
+  return fmt::format("Job {} ({}) {}: {} in {}{}\n", job.job(), job.name(), state_of(job),
+                     plural(job.trials_run(), "new trial"), format_elapsed(job.elapsed_seconds()),
+                     outcomes.empty() ? "" : fmt::format(" ({})", fmt::join(outcomes, ", ")));
+}
+
+std::string describe_jobs(const v1::ListJobsResponse& page) {
+  if (page.jobs().empty()) return "No jobs.\n";
+  Table table("<<<<<>><");
+  table.add_row({"job", "state", "program", "sizes", "target", "trials", "best", "started"});
+  for (const v1::Job& job : page.jobs()) {
+    table.add_row({job.job(), state_of(job), job.name(), describe_sizes(job.request().problem()),
+                   job.request().target(), std::to_string(job.trials_run()),
+                   job.has_best() ? describe_time(job.best().timing()) : "-",
+                   absl::FormatTime("%F %T", absl::FromUnixSeconds(job.create_time().seconds()),
+                                    absl::LocalTimeZone())});
+  }
+  return table.to_string();
+}
+
+std::string describe_profile(const v1::Profile& profile) {
+  const v1::Timing& timing = profile.timing();
+  std::string text =
+      fmt::format("{}, {}\n", format_microseconds(timing.median_us()), where_timed(timing));
+  if (timing.samples() > 0) {
+    text += fmt::format("The median of {}; its 95% interval is {} to {}\n",
+                        plural(timing.samples(), "sample"), format_microseconds(timing.low_us()),
+                        format_microseconds(timing.high_us()));
+  }
+  for (const v1::LaunchProfile& launch : profile.launches()) {
+    text += "\n" + describe_launch(launch, timing);
+  }
+  return text;
+}
+
+std::string describe_server(const v1::DescribeServerResponse& server) {
+  Table table("<<");
+  table.add_row({"tctune", server.versions().tctune()});
+  if (server.has_gpu()) {
+    const v1::Target& gpu = server.gpu().target();
+    table.add_row({"GPU", fmt::format("{} (sm_{}, {})", gpu.model(), gpu.compute_capability(),
+                                      plural(gpu.multiprocessors(), "SM"))});
+    table.add_row({"driver", server.gpu().driver_version()});
+  } else {
+    table.add_row({"GPU", "none, so the emulator runs kernels and times are estimates"});
+    table.add_row({"driver", server.gpu_error()});
+  }
+  table.add_row({"NVRTC", server.nvrtc_error().empty() ? server.versions().nvrtc()
+                                                       : "unusable: " + server.nvrtc_error()});
+  table.add_row({"database", server.database()});
+  if (!server.database_error().empty()) table.add_row({"", "unusable: " + server.database_error()});
+  table.add_row({"cores", std::to_string(server.cores())});
+  table.add_row({"default target", server.default_target()});
+  std::vector<std::string> targets;
+  for (const v1::Target& target : server.targets()) targets.push_back(target.name());
+  table.add_row({"targets", fmt::format("{}", fmt::join(targets, ", "))});
+  return table.to_string();
+}
+
+}  // namespace tctune::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tctune/v1/service.pb.h"
+
+// Responses as text for people.
+namespace tctune::cli {
+
+// Such as "12.3 us (estimated)".
+std::string describe_time(const v1::Timing& timing);
+
+// Such as "the emulator, for NVIDIA H100 SXM".
+std::string describe_device(const v1::DeviceInfo& device);
+
+std::string describe_program(const v1::InspectResponse& program);
+
+// Where the bundle went, and how to launch it.
+std::string describe_bundle(const v1::Manifest& manifest, const std::string& folder);
+
+// Results of one ranking. There is at least one.
+std::string describe_results(const std::vector<v1::Result>& results);
+
+// One line on how far the job got, and how its trials ended.
+std::string describe_job(const v1::Job& job);
+
+std::string describe_jobs(const v1::ListJobsResponse& page);
+
+std::string describe_profile(const v1::Profile& profile);
+
+std::string describe_server(const v1::DescribeServerResponse& server);
+
+}  // namespace tctune::cli
