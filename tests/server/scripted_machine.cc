@@ -1,0 +1,192 @@
+#include "tests/server/scripted_machine.h"
+
+#include "codegen/target.h"
+#include "proto/digest.h"
+
+namespace tctune::server {
+namespace {
+
+v1::Problem problem_of(const std::string& source, const std::map<std::string, int64_t>& sizes) {
+  v1::Problem problem;
+  problem.set_source(source);
+  problem.mutable_sizes()->insert(sizes.begin(), sizes.end());
+  return problem;
+}
+
+}  // namespace
+
+v1::Problem matmul(int rows) {
+  return problem_of(
+      "def matmul(float(M, K) A, float(K, N) B) -> (C) { C(m, n) +=! A(m, k) * B(k, n) }",
+      {{"M", rows}, {"K", 32}, {"N", 64}});
+}
+
+v1::Problem renamed_matmul() {
+  return problem_of(
+      "# A dense layer.\ndef dense(float(Rows, Depth) X,\n  float(Depth, Columns) W) -> (Y) {\n"
+      "  Y(r, c) +=! X(r, d) * W(d, c)\n}\n",
+      {{"Rows", 96}, {"Depth", 32}, {"Columns", 64}});
+}
+
+class ScriptedMachine::Compiler : public compile::Compiler {
+ public:
+  explicit Compiler(ScriptedMachine& machine) : machine_(machine) {}
+
+  compile::Compilation compile(v1::Bundle bundle, v1::Numerics, std::stop_token) override {
+    ++machine_.compilations;
+    v1::Manifest& manifest = *bundle.mutable_manifest();
+    manifest.mutable_versions()->set_nvrtc(machine_.nvrtc);
+    manifest.set_artifact(sha256_hex(machine_.nvrtc + bundle.source()));
+    bundle.set_ptx("ptx of " + manifest.artifact());
+    bundle.set_cubin("cubin of " + manifest.artifact());
+    return {.outcome = v1::OUTCOME_OK, .bundle = std::move(bundle)};
+  }
+
+  compile::NvrtcInfo nvrtc() override { return {.version = machine_.nvrtc}; }
+  // Leaves the search one thread, so that trials take their turns in order.
+  int concurrency() const override { return 0; }
+
+ private:
+  ScriptedMachine& machine_;
+};
+
+class ScriptedMachine::Device : public measure::Device {
+ public:
+  Device(ScriptedMachine& machine, v1::DeviceKind kind, const std::string& target)
+      : machine_(machine) {
+    const bool on_gpu = kind != v1::DEVICE_KIND_EMULATOR && !machine.gpu.empty() &&
+                        (target.empty() || target == machine.gpu);
+    if (kind == v1::DEVICE_KIND_CUDA && !on_gpu) throw InputError("no GPU");
+    info_.set_kind(on_gpu ? v1::DEVICE_KIND_CUDA : v1::DEVICE_KIND_EMULATOR);
+    *info_.mutable_target() = codegen::find_target(on_gpu           ? machine.gpu
+                                                   : target.empty() ? "h100"
+                                                                    : target);
+    if (on_gpu) info_.set_driver_version(machine.driver);
+  }
+
+  v1::DeviceInfo info() const override { return info_; }
+  int concurrency() const override { return 1; }
+
+  measure::Evaluation evaluate(const measure::EvaluationRequest& request,
+                               std::stop_token stop) override {
+    const bool full = request.thoroughness == measure::Thoroughness::kFull;
+    if (!full || machine_.hold_full_checks) machine_.take_turn(stop);
+    ++machine_.evaluations;
+    if (!machine_.breakdown.empty()) throw std::runtime_error(machine_.breakdown);
+    if (machine_.outcome != v1::OUTCOME_OK) return {machine_.outcome, "it is scripted to fail"};
+    if (full && machine_.failing_full_checks > 0) {
+      --machine_.failing_full_checks;
+      return {v1::OUTCOME_WRONG_RESULT, "an inner block is wrong"};
+    }
+    measure::Evaluation evaluation = {.outcome = v1::OUTCOME_OK};
+    evaluation.check.set_coverage(full ? v1::COVERAGE_FULL : v1::COVERAGE_SAMPLED);
+    v1::Timing& timing = *evaluation.profile.mutable_timing();
+    const bool measured = info_.kind() == v1::DEVICE_KIND_CUDA;
+    timing.set_kind(measured ? v1::TIMING_KIND_MEASURED : v1::TIMING_KIND_ESTIMATED);
+    timing.set_driver_version(info_.driver_version());
+    // Every measurement is slower than every estimate.
+    const int noise = std::stoi(sha256_hex(request.bundle.source()).substr(0, 6), nullptr, 16);
+    timing.set_median_us((measured ? 100 : 1) + noise / 1e6);
+    v1::Counters& counters = *evaluation.profile.add_launches()->mutable_counters();
+    (*counters.mutable_tensor_sectors())[request.bundle.manifest().tensors(0).name()] = 7;
+    return evaluation;
+  }
+
+  std::vector<v1::TensorData> run(const v1::Bundle&, const std::vector<v1::TensorData>&,
+                                  std::stop_token) override {
+    return {};
+  }
+
+  v1::Profile profile(const v1::Bundle&, std::stop_token) override { return {}; }
+
+ private:
+  ScriptedMachine& machine_;
+  v1::DeviceInfo info_;
+};
+
+ServiceOptions ScriptedMachine::service_options(const std::filesystem::path& database) {
+  return {.database = database,
+          .compiler = std::make_shared<Compiler>(*this),
+          .open_device = [this](v1::DeviceKind kind, const std::string& target) {
+            return std::make_unique<Device>(*this, kind, target);
+          }};
+}
+
+void ScriptedMachine::allow_trials(int count) {
+  const std::lock_guard lock(mutex_);
+  allowed_ = count;
+  changed_.notify_all();
+}
+
+void ScriptedMachine::await_held_trial() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return held_ > 0 && allowed_ == 0; });
+}
+
+void ScriptedMachine::await_no_held_trial() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return held_ == 0; });
+}
+
+void ScriptedMachine::take_turn(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  ++held_;
+  changed_.notify_all();
+  const bool allowed = changed_.wait(lock, stop, [this] { return allowed_ > 0; });
+  --held_;
+  changed_.notify_all();
+  if (!allowed) throw CancelledError();
+  --allowed_;
+}
+
+std::unique_ptr<Service> ServiceTest::open_service(JobQueueOptions jobs) {
+  ServiceOptions options = machine_.service_options(database_);
+  options.jobs = jobs;
+  return std::make_unique<Service>(options);
+}
+
+v1::StartJobRequest ServiceTest::job_request(int trials, const v1::Problem& problem) {
+  v1::StartJobRequest request;
+  *request.mutable_problem() = problem;
+  request.set_trials(trials);
+  return request;
+}
+
+v1::Job ServiceTest::get(Service& service, const v1::Job& job) {
+  v1::GetJobRequest request;
+  request.set_job(job.job());
+  return service.get_job(request);
+}
+
+v1::Job ServiceTest::cancel(Service& service, const v1::Job& job) {
+  v1::CancelJobRequest request;
+  request.set_job(job.job());
+  return service.cancel_job(request);
+}
+
+v1::Job ServiceTest::watch(Service& service, const v1::Job& job) {
+  return watch_until(service, job, 1 << 30);
+}
+
+v1::Job ServiceTest::watch_until(Service& service, const v1::Job& job, int trials) {
+  v1::WatchJobRequest request;
+  request.set_job(job.job());
+  v1::Job last;
+  std::stop_source enough;
+  const auto receive = [&](const v1::WatchJobResponse& step) {
+    last = step.job();
+    if (last.trials_run() >= trials) enough.request_stop();
+  };
+  try {
+    service.watch_job(request, receive, enough.get_token());
+  } catch (const CancelledError&) {
+    EXPECT_TRUE(enough.stop_requested());
+  }
+  return last;
+}
+
+v1::Job ServiceTest::tune(const v1::StartJobRequest& request) {
+  return watch(*service_, service_->start_job(request));
+}
+
+}  // namespace tctune::server

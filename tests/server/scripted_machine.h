@@ -1,0 +1,81 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+
+#include "proto/error.h"
+#include "server/service.h"
+#include "tests/support/files.h"
+
+namespace tctune::server {
+
+v1::Problem matmul(int rows = 96);
+// The same problem under other names.
+v1::Problem renamed_matmul();
+
+// A compiler and devices that do no work and that a test can steer, for use with the real front
+// end, generator and search. A kernel's time follows from its source.
+class ScriptedMachine {
+ public:
+  ServiceOptions service_options(const std::filesystem::path& database);
+
+  // Lets this many more trials run. The rest wait.
+  void allow_trials(int count);
+  // Returns once a trial is waiting.
+  void await_held_trial();
+  // Returns once none is.
+  void await_no_held_trial();
+
+  // Set these while no job runs.
+  std::string gpu;  // the name of its target; empty for none
+  std::string driver = "550";
+  std::string nvrtc = "13.0";
+  v1::Outcome outcome = v1::OUTCOME_OK;
+  bool hold_full_checks = false;  // whether they wait their turn as trials do
+  std::string breakdown;          // if not empty, devices throw it
+
+  std::atomic<int> failing_full_checks = 0;  // how many of the next ones fail
+  std::atomic<int> compilations = 0;
+  std::atomic<int> evaluations = 0;
+
+ private:
+  class Compiler;
+  class Device;
+
+  void take_turn(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  int allowed_ = 1 << 30;
+  int held_ = 0;
+};
+
+class ServiceTest : public ::testing::Test {
+ protected:
+  // Another service on the same database, as another process would have.
+  std::unique_ptr<Service> open_service(JobQueueOptions jobs = {});
+
+  static v1::StartJobRequest job_request(int trials, const v1::Problem& problem = matmul());
+  static v1::Job get(Service& service, const v1::Job& job);
+  static v1::Job cancel(Service& service, const v1::Job& job);
+  // Both return the last that the watch sent. The second stops once the job has run `trials`.
+  static v1::Job watch(Service& service, const v1::Job& job);
+  static v1::Job watch_until(Service& service, const v1::Job& job, int trials);
+
+  v1::Job tune(const v1::StartJobRequest& request);
+
+  testing::TemporaryDirectory folder_;
+  std::filesystem::path database_ = folder_.path() / "data" / "tctune.db";
+  ScriptedMachine machine_;
+  std::unique_ptr<Service> service_ = open_service();
+};
+
+template <typename Error>
+auto fails_with(const std::string& text) {
+  return ::testing::ThrowsMessage<Error>(::testing::HasSubstr(text));
+}
+
+}  // namespace tctune::server
