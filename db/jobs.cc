@@ -124,8 +124,10 @@ bool hold_job(Transaction& transaction, const Owner& owner, int64_t id) {
 }
 
 void begin_job(Transaction& transaction, int64_t id, int64_t ranking) {
-  transaction->execute("UPDATE jobs SET state = ?, ranking = ?, inherited_trial = 0 WHERE id = ?",
-                       v1::JOB_STATE_RUNNING, ranking, id);
+  transaction->execute(
+      "UPDATE jobs SET state = ?1, inherited_trial = iif(ranking = ?2, inherited_trial, 0), "
+      "ranking = ?2 WHERE id = ?3",
+      v1::JOB_STATE_RUNNING, ranking, id);
   transaction->execute("UPDATE rankings SET last_job = max(last_job, ?) WHERE id = ?", id, ranking);
 }
 

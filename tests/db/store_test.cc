@@ -243,6 +243,7 @@ TEST_F(StoreTest, AJobCountsItsOwnTrialsUnderAllSixKeys) {
   write([&](Transaction& t) { inherit_result(t, origin_.job, earlier); });
   const int64_t first = add(passed("slower", 3));
   add(failed("x", v1::OUTCOME_TIMEOUT));
+  write([&](Transaction& t) { begin_job(t, origin_.job, origin_.ranking); });  // as on resuming
   EXPECT_EQ(best_of_job(), "earlier");
   add(passed("faster", 1));
   EXPECT_EQ(best_of_job(), "faster");
