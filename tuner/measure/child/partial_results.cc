@@ -68,7 +68,8 @@ T reduce(Reduction reduction, const std::byte* first, size_t stride, int parts) 
 
 uint64_t identity_pattern(Reduction reduction, ScalarType type) {
   return with_type(type, [&]<typename T>(T) {
-    std::array<T, sizeof(uint64_t) / sizeof(T)> pattern{};
+    constexpr size_t kBytes = 8;
+    std::array<T, kBytes / sizeof(T)> pattern{};
     pattern.fill(identity_of<T>(reduction));
     return std::bit_cast<uint64_t>(pattern);
   });
