@@ -1,0 +1,100 @@
+// Kernels and programs away from the tuner: on the stand-in driver, and once installed.
+#include "client/cpp/npy.h"
+#include "tests/e2e/shell.h"
+
+namespace tctune::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+std::filesystem::path build_directory() { return binary_directory().parent_path(); }
+
+class StandInDriver : public ShellTest {
+ protected:
+  void plug_in_gpu() {
+    environment_["LD_LIBRARY_PATH"] = build_directory() / "stand-in";
+    environment_["CUDA_VISIBLE_DEVICES"] = "";
+  }
+};
+
+TEST_F(StandInDriver, AFetchedKernelLaunchesWithItsTightenedBounds) {
+  const std::string table =
+      succeed("tune " + kMatmul + R"( --trials 2 --options {"block":[320],"grid":[32,320]})");
+  EXPECT_THAT(table, AllOf(HasSubstr("(requested 32x320x1)"), HasSubstr("(requested 320x1x1)")));
+  succeed("fetch " + kMatmul + " --out bundle");
+  const v1::Launch launch = manifest_of("bundle").launches(0);
+  EXPECT_THAT(launch.requested_grid(), ElementsAre(32, 320, 1));
+  EXPECT_THAT(launch.requested_block(), ElementsAre(320, 1, 1));
+  EXPECT_LT(launch.grid(0) * launch.grid(1) * launch.grid(2), 32 * 320);
+  EXPECT_LT(launch.block(0) * launch.block(1) * launch.block(2), 320);
+
+  for (const std::string name : {"A", "B"}) {
+    write("raw/" + name + ".bin",
+          client::read_npy(path(name + ".npy"), name, ScalarType::kFloat32).data());
+  }
+  plug_in_gpu();
+  const Finished launched =
+      Subprocess(command(binary_directory() / "launch_bundle", "bundle raw raw")).wait();
+  ASSERT_EQ(launched.status, 0) << launched;
+  const std::vector<float> expected = product();
+  EXPECT_TRUE(read_file(path("raw/C.bin")) ==
+              std::string_view(reinterpret_cast<const char*>(expected.data()),
+                               expected.size() * sizeof(float)));
+}
+
+TEST_F(StandInDriver, MeasuredResultsRankApartFromEstimates) {
+  plug_in_gpu();
+  const auto machine = ask<v1::DescribeServerResponse>("doctor");
+  ASSERT_TRUE(machine.has_gpu()) << machine.gpu_error();
+  const std::string problem = kMatmul + " --target " + machine.gpu().target().name();
+
+  const auto estimated = ask<v1::Job>("tune " + problem + " --device emulator --trials 1");
+  expect_failure("top " + problem + " --device cuda", 3, "estimate");
+  const auto measured = ask<v1::Job>("tune " + problem + " --device cuda --trials 2 --out best");
+  EXPECT_EQ(measured.outcomes().at("ok"), 2);
+  EXPECT_GT(measured.best().timing().samples(), 0);
+
+  const auto measurements = ask<v1::TopKResponse>("top " + problem);
+  EXPECT_GE(measurements.results_size(), 1);
+  for (const v1::Result& result : measurements.results()) {
+    EXPECT_EQ(result.timing().kind(), v1::TIMING_KIND_MEASURED);
+  }
+  const auto estimates = ask<v1::TopKResponse>("top " + problem + " --device emulator");
+  ASSERT_EQ(estimates.results_size(), 1);
+  EXPECT_EQ(estimates.results(0).trial(), estimated.best().trial());
+  EXPECT_THAT(succeed("top " + problem),
+              AllOf(HasSubstr("measured time"), Not(HasSubstr("estimated"))));
+
+  EXPECT_EQ(ask<v1::RunResponse>("run best --out results " + kMatmulInputs).device().kind(),
+            v1::DEVICE_KIND_CUDA);
+  EXPECT_EQ(load("results/C.npy"), product());
+  EXPECT_EQ(ask<v1::Profile>("profile best").timing().kind(), v1::TIMING_KIND_MEASURED);
+}
+
+using Installed = ShellTest;
+
+TEST_F(Installed, ACopyWorksWhereverItIsMoved) {
+  Command install = command("cmake", "--install");
+  install.words.insert(install.words.end(), {build_directory(), "--prefix", path("prefix")});
+  const Finished installed = Subprocess(install).wait();
+  ASSERT_EQ(installed.status, 0) << installed;
+  std::filesystem::rename(path("prefix"), path("moved"));
+  std::filesystem::create_symlink(path("moved/bin/tctune"), path("link"));
+  tctune_ = path("link");
+
+  succeed("tune " + kMatmul + " --trials 1 --out best");
+  succeed("run best --out results " + kMatmulInputs);
+  EXPECT_EQ(load("results/C.npy"), product());
+
+  // It must not have been reaching back into the build for its child program.
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(path("moved"))) {
+    if (entry.path().filename() == "tctune-child") std::filesystem::remove(entry.path());
+  }
+  expect_failure("profile best", 1, "tctune-child");
+}
+
+}  // namespace
+}  // namespace tctune::testing
