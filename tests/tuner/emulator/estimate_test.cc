@@ -18,7 +18,8 @@ using ::testing::HasSubstr;
 using ::testing::Pair;
 
 // One warp, in which `index` computes i from the thread's index t before `access`.
-Statistics run_access(const std::string& index, int size, const std::string& access) {
+Statistics run_access(const std::string& index, int size, const std::string& access,
+                      uint64_t alignment = 256) {
   const Module module(fmt::format(R"(.version 8.0 .target sm_90
     .entry k(.param .u64 data) {{
       .reg .pred p; .reg .b32 t, i, s, a, b, c, d; .reg .b64 g;
@@ -29,7 +30,7 @@ Statistics run_access(const std::string& index, int size, const std::string& acc
     }})",
                                   index, size, access));
   const std::vector<float> data(2048);
-  return Call(module, "k", {1}, {32}).in("data", data).run();
+  return Call(module, "k", {1}, {32}).in("data", data, alignment).run();
 }
 
 std::pair<int64_t, int64_t> wavefronts(const std::string& index, int size,
@@ -61,6 +62,14 @@ TEST(Counters, SharedWavefronts) {
       "{a, b}, [s]";
   EXPECT_THAT(wavefronts("mul.lo.u32 i, t, 9", 16, matrices), Pair(4 + 2, 4 + 2));
   EXPECT_THAT(wavefronts("mul.lo.u32 i, t, 8", 16, matrices), Pair(32 + 16, 4 + 2));
+}
+
+TEST(Counters, ATensorStartsALineWhateverItsAlignment) {
+  for (const char* index : {"mov.u32 i, t", "sub.u32 i, 31, t"}) {
+    const Statistics statistics = run_access(index, 4, "ld.global.b32 a, [g]", 16);
+    EXPECT_EQ(statistics.tensors.at("data").sectors(), 4) << index;
+    EXPECT_EQ(statistics.global_wavefronts, 1) << index;
+  }
 }
 
 TEST(Counters, SectorsAndInstructions) {

@@ -8,6 +8,8 @@
 namespace tctune::emulator {
 namespace {
 
+// Sectors and lines are counted from a buffer's start. Its address is only as aligned as was asked,
+// to catch faults, but an allocator's would start a line.
 constexpr uint64_t kSectorBytes = 32;
 constexpr uint64_t kSectorsPerLine = 4;
 // Further than this from every buffer, an address is wild rather than an overrun.
@@ -105,15 +107,14 @@ std::byte* GlobalMemory::locate_run(uint64_t address, uint32_t size, Direction d
       (direction == kWrite && region.buffer->access == Access::kReadOnly)) {
     return nullptr;
   }
-  const uint64_t first = address / kSectorBytes;
-  const uint64_t last = (address + size * kLanes - 1) / kSectorBytes;
+  const uint64_t first = offset / kSectorBytes;
+  const uint64_t last = (offset + size * kLanes - 1) / kSectorBytes;
   Footprint& marks = footprint(region, direction);
   marks.requested += last - first + 1;
   wavefronts += last / kSectorsPerLine - first / kSectorsPerLine + 1;
-  const uint64_t bit = first - region.address / kSectorBytes;
   const uint64_t run = (uint64_t{2} << (last - first)) - 1;
-  marks.mark(bit / 64, run << bit % 64);
-  if (bit % 64 + last - first >= 64) marks.mark(bit / 64 + 1, run >> (64 - bit % 64));
+  marks.mark(first / 64, run << first % 64);
+  if (first % 64 + last - first >= 64) marks.mark(first / 64 + 1, run >> (64 - first % 64));
   return region.buffer->bytes.data() + offset;
 }
 
@@ -149,7 +150,7 @@ void GlobalMemory::count_scattered(Region& region, Direction direction,
   uint64_t previous = 0;
   bool ascending = true;
   for_each_lane(mask, [&](int lane) {
-    const uint64_t sector = addresses[lane] / kSectorBytes + 1;
+    const uint64_t sector = (addresses[lane] - region.address) / kSectorBytes + 1;
     ascending &= sector >= previous;
     sectors[count] = sector - 1;
     count += sector != previous;
@@ -163,7 +164,7 @@ void GlobalMemory::count_scattered(Region& region, Direction direction,
   marks.requested += count;
   const bool through_l1 = region.address != kParameterWindow;
   for (int index = 0; index < count; ++index) {
-    const uint64_t bit = sectors[index] - region.address / kSectorBytes;
+    const uint64_t bit = sectors[index];
     marks.mark(bit / 64, uint64_t{1} << bit % 64);
     wavefronts +=
         through_l1 && (index == 0 || (sectors[index] ^ sectors[index - 1]) >= kSectorsPerLine);
