@@ -78,7 +78,9 @@ def file_hash(path):
 def pass_marker(entry, includes, version):
     folders = [folder for folder in Path(entry["file"]).parents if folder.is_relative_to(ROOT)]
     configs = [folder / ".clang-tidy" for folder in folders if (folder / ".clang-tidy").exists()]
-    contents = [f"{path} {file_hash(path)}" for path in [Path(__file__).resolve(), *configs, *includes]]
+    contents = [
+        f"{path} {file_hash(path)}" for path in [Path(__file__).resolve(), *configs, *includes]
+    ]
     text = "\n".join([version, *entry["arguments"], *contents]).replace(str(ROOT), "")
     return CACHE / hashlib.sha256(text.encode()).hexdigest()
 

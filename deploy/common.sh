@@ -9,10 +9,27 @@ step() { printf '\n== %s\n' "$*" >&2; }
 
 has() { command -v "$1" >/dev/null; }
 
+# An existing build folder keeps the generator that made it.
+configure() { CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING "$@"; }
+
+compile() { cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"; }
+
 # Configures build/ with the given options, and builds everything.
 build() {
   step "Building"
-  # An existing build folder keeps the generator that made it.
-  CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING "$@"
-  cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+  configure "$@"
+  compile --target all
+}
+
+# python_tools NAME REQUIREMENT...: makes $cache/NAME a virtual environment that holds them.
+python_tools() {
+  local folder=$cache/$1
+  shift
+  [[ -f $folder/requirements && $(<"$folder/requirements") == "$*" ]] && return
+  step "Installing $* in $folder"
+  # With no network it should fail soon.
+  python3 -m venv "$folder" &&
+    "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --retries 1 \
+      --timeout 15 --only-binary :all: "$@" &&
+    echo "$*" >"$folder/requirements"
 }

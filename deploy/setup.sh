@@ -95,11 +95,12 @@ install_grpcurl() {
 }
 
 for_tests=false
+for_lint=false
 for option in "$@"; do
   case $option in
-    --tests) packages+=(libgmock-dev libgtest-dev) && for_tests=true ;;
-    --lint) packages+=(clang-format clang-tidy python3 shellcheck) ;;
-    --packaging) packages+=(dpkg-dev file) ;;
+    --tests) packages+=(libgmock-dev libgtest-dev python3) && for_tests=true ;;
+    --lint) packages+=(clang-format clang-tidy python3-venv shellcheck) && for_lint=true ;;
+    --packaging) packages+=(dpkg-dev file patchelf xz-utils) ;;
     *)
       echo "usage: deploy/setup.sh [--tests] [--lint] [--packaging]" >&2
       exit 2
@@ -110,3 +111,4 @@ done
 install_packages "${packages[@]}"
 install_cuda
 if $for_tests; then install_grpcurl; fi
+if $for_lint; then python_tools lint mypy==2.5.0 ruff==0.17.8; fi

@@ -1,0 +1,1 @@
+"""Tests of the benchmark itself, which CTest runs."""
