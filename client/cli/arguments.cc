@@ -147,6 +147,9 @@ class CommandLine {
     } catch (const CLI::Success& answered) {
       app_.exit(answered);
       return std::nullopt;
+    } catch (const CLI::ArgumentMismatch& error) {
+      const std::string_view message = error.what();  // starts with the flag and a colon
+      throw InputError(fmt::format("{} needs a value", message.substr(0, message.find(':'))));
     } catch (const CLI::ParseError& error) {
       const std::string command = chosen().empty() ? "" : chosen() + " ";
       throw InputError(fmt::format("{}\nSee `tctune {}--help`.", error.what(), command));

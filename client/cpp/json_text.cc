@@ -104,7 +104,10 @@ Json parse_strictly(std::string_view text) {
     return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();  // "[json.exception.kind] cause"
-    throw InputError(fmt::format("not valid JSON: {}", message.substr(message.find("] ") + 2)));
+    const bool closed_early = message.find("unexpected '}'; expected string") != message.npos ||
+                              message.find("unexpected ']'; expected '['") != message.npos;
+    throw InputError(fmt::format("not valid JSON: {}{}", message.substr(message.find("] ") + 2),
+                                 closed_early ? "; JSON allows no comma after the last item" : ""));
   }
 }
 

@@ -300,6 +300,9 @@ TEST(EditedJson, TakesShortEnumNamesAndRefusesUnknownOptions) {
                    "--options: unknown field 'stages[0].blocks'; the fields are grid, block,");
   EXPECT_BAD_INPUT(parse_edited_json(R"({"schedule": 77})", "", options), "one of general,");
   EXPECT_BAD_INPUT(parse_edited_json(R"({"unroll": [1]})", "", options), "a single value");
+  for (const char* text : {R"({"unroll": 4,})", R"({"block": [4,]})"}) {
+    EXPECT_BAD_INPUT(parse_edited_json(text, "", options), "no comma after the last item");
+  }
   EXPECT_BAD_INPUT(parse_edited_json("[]", "", options), "must be an object");
 }
 

@@ -36,6 +36,7 @@ TEST_F(Usage, BadInputExitsWithTwoAndStoresNothing) {
            {"tune", "FILE is required"},
            {"fetch " + kMatmul, "--out is required"},
            {"fetch " + kMatmul + " --out --json", "needs a value"},
+           {tune + "--trials", "--trials needs a value"},
            {tune + "--trails 3", "--trails"},
            {tune + "--trials -3", "--trials must be positive"},
            {tune + "--trials 3 --trials 4", "both '3' and '4'"},
