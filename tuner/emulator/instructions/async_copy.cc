@@ -68,8 +68,9 @@ Value read_length(Decoder& decoder, uint64_t size, bool has_policy) {
   const Value whole = decoder.constant(size, Type::kU32);
   if (decoder.operand_count() < 4U + has_policy) return whole;
   const ptx::Operand& operand = decoder.operand(3);
-  if (operand.kind != ptx::Operand::kName ||
-      decoder.builder().value(decoder.symbol(operand.name).index).storage != Storage::kPredicate) {
+  const std::optional<Symbol> symbol = decoder.builder().find(operand.name);
+  if (!symbol || symbol->kind != Symbol::kRegister ||
+      decoder.builder().value(symbol->index).storage != Storage::kPredicate) {
     return decoder.read(operand, Type::kU32);
   }
   const Value length = decoder.temporary(Type::kU32);

@@ -197,11 +197,11 @@ Routine for_integer(Type type, Make make) {
   if (!is_integer(type)) return {};
   switch (bytes_of(type)) {
     case 2:
-      return is_signed(type) ? make(int16_t()) : make(uint16_t());
+      return is_signed(type) ? make(int16_t{}) : make(uint16_t{});
     case 4:
-      return is_signed(type) ? make(int32_t()) : make(uint32_t());
+      return is_signed(type) ? make(int32_t{}) : make(uint32_t{});
     case 8:
-      return is_signed(type) ? make(int64_t()) : make(uint64_t());
+      return is_signed(type) ? make(int64_t{}) : make(uint64_t{});
     default:
       return {};
   }
@@ -211,7 +211,7 @@ Routine for_integer(Type type, Make make) {
 template <typename Make>
 Routine for_word(Type type, Make make) {
   if (type == Type::kPred) return {};
-  return bytes_of(type) == 8 ? make(uint64_t()) : make(uint32_t());
+  return bytes_of(type) == 8 ? make(uint64_t{}) : make(uint32_t{});
 }
 
 }  // namespace tctune::emulator

@@ -18,6 +18,7 @@ void unpack_as(const Warp& warp, const Slot* results, const std::byte* packed, M
     _Pragma("GCC unroll 8") for (uint32_t index = 0; index < kCount; ++index) {
       Element element;
       std::memcpy(&element, packed + (lane * kCount + index) * sizeof(Element), sizeof(Element));
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): ld.s8 extends the sign.
       values[index][lane] = static_cast<Word<Element>>(element);
     }
   }
@@ -44,12 +45,12 @@ void with_elements(const Mode& mode, Visit visit) {
     with_constant<8>(mode.count, [&](auto count) { visit(element, count); });
   };
   if constexpr (kKeepsSign) {
-    if (mode.type == Type::kS8) return with(int8_t());
-    if (mode.type == Type::kS16) return with(int16_t());
+    if (mode.type == Type::kS8) return with(int8_t{});
+    if (mode.type == Type::kS16) return with(int16_t{});
   }
   const uint32_t bytes = bytes_of(mode.type);
-  if (bytes >= 4) return bytes == 4 ? with(uint32_t()) : with(uint64_t());
-  bytes == 2 ? with(uint16_t()) : with(uint8_t());
+  if (bytes >= 4) return bytes == 4 ? with(uint32_t{}) : with(uint64_t{});
+  bytes == 2 ? with(uint16_t{}) : with(uint8_t{});
 }
 
 [[gnu::noinline]] void unpack(const Warp& warp, const Instruction& instruction,
