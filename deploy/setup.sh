@@ -98,7 +98,7 @@ for_tests=false
 for_lint=false
 for option in "$@"; do
   case $option in
-    --tests) packages+=(libgmock-dev libgtest-dev python3) && for_tests=true ;;
+    --tests) packages+=(libbenchmark-dev libgmock-dev libgtest-dev python3) && for_tests=true ;;
     --lint) packages+=(clang-format clang-tidy python3-venv shellcheck) && for_lint=true ;;
     --packaging) packages+=(dpkg-dev file patchelf xz-utils) ;;
     *)
