@@ -34,7 +34,8 @@ TEST(Sizes, AreNeverGuessed) {
            {"M=-3", "M must be positive"},
            {"M=2147483648", "too large"},
            {"M=99999999999999999999999", "too large"}}) {
-    EXPECT_BAD_INPUT(parse_sizes({text}), message) << text;
+    const Texts texts = {text};
+    EXPECT_BAD_INPUT(parse_sizes(texts), message) << text;
   }
 }
 

@@ -151,7 +151,9 @@ TEST_F(Npy, NamesTheFileTheTensorAndTheCause) {
            {npy("[('a', '<f4')]", "(1,)", one), "it holds a structured array"},
            {npy("'<c8'", "(1,)", one + one), "it holds complex numbers"},
            {npy("'<f8'", "(1,)", one + one), "it holds float64, but X is float32"}}) {
-    EXPECT_BAD_INPUT(read(contents), "x.npy (input X): " + cause);
+    write_file(path("x.npy"), contents);
+    EXPECT_BAD_INPUT(read_npy(path("x.npy"), "X", ScalarType::kFloat32),
+                     "x.npy (input X): " + cause);
   }
   EXPECT_BAD_INPUT(read_npy(path("gone.npy"), "X", ScalarType::kBool), "(input X): No such file");
   EXPECT_BAD_INPUT(read_npy(path(), "X", ScalarType::kBool), "it is a folder");
@@ -278,7 +280,8 @@ TEST_F(Bundles, SayWhatIsWrongWithTheirManifest) {
            {R"("dtype": "float32")", R"("dtype": "real")", "the dtype of Y is 'real'"},
            {R"({"tensor": "Y"})", R"({"tensor": "Z"})", "copy is passed the tensor 'Z'"},
            {"int64", "int16", "an argument of copy is none of"}}) {
-    EXPECT_BAD_INPUT(read_with_manifest(replaced(kManifest, from, to)), "manifest.json: " + cause);
+    const std::string damaged = replaced(kManifest, from, to);
+    EXPECT_BAD_INPUT(read_with_manifest(damaged), "manifest.json: " + cause);
   }
   EXPECT_BAD_INPUT(read_with_manifest(""), "it is empty");
   EXPECT_BAD_INPUT(read_with_manifest(std::string(1000, '[')), "nested too deeply");
