@@ -1,7 +1,6 @@
 #include "db/connection.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/message_lite.h>
 #include <sqlite3.h>
 
 #include <system_error>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <google/protobuf/message_lite.h>
+
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
@@ -11,10 +13,6 @@
 
 struct sqlite3;
 struct sqlite3_stmt;
-
-namespace google::protobuf {
-class MessageLite;
-}
 
 // Owning handles over SQLite's C API.
 namespace tctune::db {

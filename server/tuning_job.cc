@@ -140,7 +140,7 @@ class JobRun {
     std::vector<v1::Options> seeds;
     if (!first) return seeds;
     std::vector<db::Ranking> rankings = db::rankings_of_problem(transaction, program_.key);
-    std::ranges::stable_partition(rankings, [this](const db::Ranking& ranking) {
+    std::stable_partition(rankings.begin(), rankings.end(), [this](const db::Ranking& ranking) {
       return ranking.target.name() == request().target();
     });
     for (const db::Ranking& ranking : rankings) {
