@@ -110,6 +110,12 @@ static __device__ __forceinline__ float round_to_odd(double x) {
   const float cut = __double2float_rz(x);
   return __uint_as_float(__float_as_uint(cut) | (cut != x));
 })"},
+      {"signed_pow", R"(static __device__ __forceinline__ float signed_pow(float x, float y) {
+  if (y == 0.0f) return 1.0f;
+  if (y != truncf(y)) return powf(x, y);
+  const float size = powf(fabsf(x), y);
+  return 0.5f * y != truncf(0.5f * y) ? copysignf(size, x) : size;
+})"},
       {"to_tf32", R"(static __device__ __forceinline__ unsigned to_tf32(float x) {
   unsigned bits;
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));

@@ -227,6 +227,7 @@ class ExpressionPrinter {
 
   Text builtin(const std::string& name, ScalarType type, const std::vector<Text>& operands) {
     if (name == "fdivide") return infix(operands[0], "/", operands[1], kProduct);
+    if (name == "signed_pow") return call(functions_.use(name), operands);
     return call(type == ScalarType::kFloat32 ? name + "f" : name, operands);
   }
 

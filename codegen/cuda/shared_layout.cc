@@ -14,28 +14,29 @@ constexpr int64_t kBankBytes = 4;
 constexpr int64_t kWavefrontBytes = kBanks * kBankBytes;
 constexpr int kSamples = 4;
 
-// Element offsets are row * pitch + column. A swizzle then flips some low bits of the offset by
-// higher ones, which spreads a column over the banks without wasting space.
+// A buffer is planes of rows and columns. In a plane, an offset is row * pitch + column. A swizzle
+// then flips some of its low bits by higher ones, which spreads a column over the banks without
+// wasting space.
 struct Layout {
+  int64_t rows = 1;
   int64_t pitch = 1;
   int64_t swizzle_step = 1;    // the distance between offsets that are flipped differently
   int64_t swizzle_period = 1;  // how many different flips there are
   int64_t swizzle_unit = 1;    // the elements that stay together
 
+  int64_t plane_size() const { return ir::round_up(rows * pitch, swizzle_period * swizzle_unit); }
+
   template <typename Index>
-  Index offset(const Index& row, const Index& column) const {
-    const Index plain = row * pitch + column;
-    return plain ^ (plain / swizzle_step % swizzle_period * swizzle_unit);
-  }
-  int64_t size(int64_t rows) const {
-    return ir::round_up(rows * pitch, swizzle_period * swizzle_unit);
+  Index offset(const std::array<Index, 3>& cell) const {
+    const Index plain = cell[1] * pitch + cell[2];
+    return cell[0] * plane_size() +
+           (plain ^ (plain / swizzle_step % swizzle_period * swizzle_unit));
   }
 };
 
 // What the lanes that the hardware serves together ask for.
 struct Phase {
-  std::vector<std::pair<int64_t, int64_t>> cells;  // row and column
-  int64_t width = 1;
+  std::vector<std::array<int64_t, 3>> cells;
   double weight = 1;
 };
 
@@ -45,12 +46,19 @@ struct Usage {
   int64_t widest = 1;
 };
 
-Expression row_of(const Expression& access) {
-  Expression row = 0;
-  for (size_t dimension = 0; dimension + 1 < access->operands.size(); ++dimension) {
-    row = row * access->buffer->shape[dimension] + access->operands[dimension];
+// Planes, rows and columns.
+std::array<int64_t, 3> extents_of(const ir::BufferInfo& buffer) {
+  const int64_t rows = buffer.shape.size() > 1 ? buffer.shape.end()[-2] : 1;
+  return {element_count(buffer.shape) / rows / buffer.shape.back(), rows, buffer.shape.back()};
+}
+
+std::array<Expression, 3> cell_of(const Expression& access) {
+  const ir::Expressions& subscripts = access->operands;
+  Expression plane = 0;
+  for (size_t dimension = 0; dimension + 2 < subscripts.size(); ++dimension) {
+    plane = plane * access->buffer->shape[dimension] + subscripts[dimension];
   }
-  return row;
+  return {plane, subscripts.size() > 1 ? subscripts.end()[-2] : 0, subscripts.back()};
 }
 
 class UsageCollector {
@@ -99,15 +107,15 @@ class UsageCollector {
     });
     usage.widest = std::max(usage.widest, width);
     const int64_t lanes = std::min(kBanks, kWavefrontBytes / (width * byte_size(access->type)));
-    const Expression row = row_of(access);
+    const auto [plane, row, column] = cell_of(access);
     for (int sample = 0; sample < kSamples; ++sample) {
-      Phase& phase = usage.phases.emplace_back(Phase{.width = width, .weight = weight});
+      Phase& phase = usage.phases.emplace_back(Phase{.weight = weight});
       for (int64_t lane = 0; lane < lanes; ++lane) {
         const auto leaf = [&](const Expression& node) {
           return (node->name == "thread" ? sample * lanes + lane : sample) % ir::extent_of(node);
         };
-        phase.cells.emplace_back(ir::evaluate(row, leaf),
-                                 ir::evaluate(access->operands.back(), leaf));
+        phase.cells.push_back(
+            {ir::evaluate(plane, leaf), ir::evaluate(row, leaf), ir::evaluate(column, leaf)});
       }
       std::sort(phase.cells.begin(), phase.cells.end());
       phase.cells.erase(std::unique(phase.cells.begin(), phase.cells.end()), phase.cells.end());
@@ -125,8 +133,8 @@ double conflicts(const Usage& usage, const Layout& layout) {
     last_word.fill(-1);
     int worst = 1;
     // Vectors are aligned, so two that conflict do so in their first banks.
-    for (const auto& [row, column] : phase.cells) {
-      const int64_t word = layout.offset(row, column) * bytes / kBankBytes;
+    for (const auto& cell : phase.cells) {
+      const int64_t word = layout.offset(cell) * bytes / kBankBytes;
       const int64_t bank = word & (kBanks - 1);
       if (std::exchange(last_word[bank], word) != word)
         worst = std::max(worst, ++words_in_bank[bank]);
@@ -136,33 +144,35 @@ double conflicts(const Usage& usage, const Layout& layout) {
   return total;
 }
 
-// Plainest first. Padding comes before swizzles, whose addresses cost more instructions.
+// Plainest first. Padding comes before swizzles, which need an address register for each flip.
 std::vector<Layout> candidates(const Usage& usage, int64_t spare_bytes) {
   const int64_t bytes = byte_size(usage.buffer->type);
-  const int64_t columns = usage.buffer->shape.back();
-  const int64_t rows = element_count(usage.buffer->shape) / columns;
+  const auto [planes, rows, columns] = extents_of(*usage.buffer);
   const int64_t line = kWavefrontBytes / bytes;
   const int64_t unit = std::max(usage.widest, kBankBytes / bytes);
-  std::vector<Layout> layouts = {{columns}};
+  std::vector<Layout> layouts = {{rows, columns}};
   for (int64_t padding = unit; padding < line && rows > 1; padding += unit) {
-    if (4 * padding <= columns + 4 * unit) layouts.push_back({columns + padding});
+    if (4 * padding <= columns + 4 * unit) layouts.push_back({rows, columns + padding});
   }
-  for (int64_t step = line; step < rows * columns && step <= 16 * std::max(columns, line);
-       step *= 2) {
-    for (int64_t kept = unit; kept < line; kept *= 2) {
-      for (int64_t period = 2; period * kept <= line; period *= 2) {
-        layouts.push_back({columns, step, period, kept});
+  const int64_t longest_step = std::min(rows * columns - 1, 16 * std::max(columns, line));
+  for (int64_t period = 2; period * unit <= line; period *= 2) {
+    for (int64_t kept = unit; period * kept <= line; kept *= 2) {
+      for (int64_t step = line; step <= longest_step; step *= 2) {
+        layouts.push_back({rows, columns, step, period, kept});
       }
     }
   }
+  const int64_t all_planes = planes * bytes;
   std::erase_if(layouts, [&](const Layout& layout) {
-    return layout.size(rows) * bytes - usage.buffer->bytes() > std::max<int64_t>(spare_bytes, 0);
+    return layout.plane_size() * all_planes - usage.buffer->bytes() >
+           std::max<int64_t>(spare_bytes, 0);
   });
   return layouts;
 }
 
 Layout best_layout(const Usage& usage, int64_t spare_bytes) {
-  Layout best{usage.buffer->shape.back()};
+  const auto [planes, rows, columns] = extents_of(*usage.buffer);
+  Layout best{rows, columns};
   double fewest = conflicts(usage, best);
   if (fewest == 0) return best;
   for (const Layout& layout : candidates(usage, spare_bytes)) {
@@ -186,7 +196,7 @@ ir::Block lay_out_shared_memory(ir::Block block, int64_t available_bytes) {
   for (const Usage& usage : collector.usages) {
     const ir::BufferInfo& old = *usage.buffer;
     const Layout layout = best_layout(usage, available_bytes - 16);
-    const int64_t size = layout.size(element_count(old.shape) / old.shape.back());
+    const int64_t size = layout.plane_size() * extents_of(old)[0];
     const ir::Buffer flat = ir::make_buffer(old.name, old.type, old.space, {size});
     available_bytes -= ir::round_up(flat->bytes(), 16) - ir::round_up(old.bytes(), 16);
     laid_out[usage.buffer] = {flat, layout};
@@ -196,8 +206,7 @@ ir::Block lay_out_shared_memory(ir::Block block, int64_t available_bytes) {
     if (!node->has_load) return node;
     if (node->op != ir::Op::kLoad || node->buffer->space != ir::Space::kShared) return {};
     const auto& [flat, layout] = laid_out.at(node->buffer);
-    return ir::load(flat,
-                    {ir::replace(layout.offset(row_of(node), node->operands.back()), relocate)});
+    return ir::load(flat, {ir::replace(layout.offset(cell_of(node)), relocate)});
   };
   block = ir::map_expressions(std::move(block), [&](const Expression& expression) {
     return ir::replace(expression, relocate);

@@ -134,6 +134,12 @@ Expression negation(const Expression& condition) {
   return operation(Op::kNot, ScalarType::kBool, {condition});
 }
 
+Expression shuffle(const Expression& value, int64_t distance, int64_t threads) {
+  const int64_t present = (int64_t{1} << std::min<int64_t>(threads, 32)) - 1;
+  return operation(Op::kShuffle, value->type,
+                   {value, distance, constant(ScalarType::kUInt32, present, 0)});
+}
+
 Expression with_operands(const Expression& expression, Expressions operands) {
   switch (expression->op) {
     case Op::kSum:

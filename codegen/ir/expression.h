@@ -63,7 +63,7 @@ enum class Op : uint8_t {
   kOr,
   kSelect,
   kCall,     // the builtin `name`
-  kShuffle,  // the first operand, from the lane whose number differs by xor with the second
+  kShuffle,  // operands: the value, the distance and the mask of lanes
   kToTf32,   // a float32 rounded to tf32, as a uint32
 };
 
@@ -125,6 +125,8 @@ Expression operation(Op op, ScalarType type, Expressions operands, std::string n
 Expression select(const Expression& condition, const Expression& yes, const Expression& no);
 Expression operator&&(const Expression& left, const Expression& right);
 Expression negation(const Expression& condition);
+// The value in the lane whose number differs by xor with `distance`, in a block of `threads`.
+Expression shuffle(const Expression& value, int64_t distance, int64_t threads);
 
 // The same operation on other operands, simplified again.
 Expression with_operands(const Expression& expression, Expressions operands);

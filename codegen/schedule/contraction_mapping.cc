@@ -19,7 +19,7 @@ constexpr int64_t kMostParts = 1024;
 // For the cost model, in cycles.
 constexpr double kLoadLatency = 700;
 constexpr double kLaunchCost = 4000;
-constexpr double kL2BytesPerCycle = 28;
+constexpr double kL2BytesPerCycle = 24;
 
 double real(int64_t value) { return static_cast<double>(value); }
 
@@ -91,12 +91,12 @@ double ContractionChoices::cycles(const ContractionMapping& mapping) const {
       real(ir::divide_up(mapping.thread.rows, 4) + ir::divide_up(mapping.thread.columns, 4));
   const double reads = tensor_cores_ ? fragments / 512 : warps * real(mapping.depth) * vectors;
   const double products = tensor_cores_ ? terms / 2048 : terms / kWarpSize;
-  const double issue = (products + reads + copied / 128 + 20 * warps) / 4;
+  const double issue = (products + reads + copied / 128 + 50 * warps) / 4;
   const double arithmetic =
       terms / (tensor_cores_ ? machine_.tensor_lanes : machine_.float32_lanes);
   const double banks = (tensor_cores_ ? fragments / 128 : 2 * reads) + copied / 128;
   const double others = std::max({issue, banks, copied / kL2BytesPerCycle});
-  const double step = std::max(arithmetic, others) + 0.25 * std::min(arithmetic, others);
+  const double step = std::max(arithmetic, others) + 0.5 * std::min(arithmetic, others);
 
   const double turns =
       real(ir::divide_up(blocks(mapping) * mapping.split, machine_.multiprocessors));

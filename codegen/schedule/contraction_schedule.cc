@@ -138,10 +138,13 @@ class ContractionSchedule : public Schedule {
   Block finish(const Stage& stage, const ContractionMapping& mapping, const BlockTile& tile,
                const WarpProduct& product, ir::Names& names) const {
     std::vector<Step> steps;
+    int stored_bytes = sizeof(double);
     for (const Step* step : stage.steps()) {
+      if (!step->stores.empty())
+        stored_bytes = std::min(stored_bytes, byte_size(step->element->type));
       steps.push_back(flattened(*step, {batch_, rows_, columns_}));
     }
-    return product.for_each_result([&](const ResultVector& result) {
+    return product.for_each_result(stored_bytes, [&](const ResultVector& result) {
       const Expression row = tile.row + result.row;
       const Expression column = tile.column + result.column;
       const Elements elements{

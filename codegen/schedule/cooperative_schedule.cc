@@ -15,6 +15,8 @@ constexpr int64_t kMostCachedRegisters = 128;
 constexpr int64_t kUsualThreads = 256;
 // A second launch pays only if it saves each thread about this many passes.
 constexpr int64_t kPassesWorthSplitting = 32;
+// A small contraction reuses each load in this many passes.
+constexpr int64_t kPassesInContraction = 16;
 constexpr int64_t kMostParts = 4096;
 
 class CooperativeSchedule : public Schedule {
@@ -88,6 +90,8 @@ class CooperativeSchedule : public Schedule {
     const int64_t to_fill_gpu = machine_.multiprocessors * kUsualThreads / row_vectors;
     if (layout_.side_by_side) {
       const int64_t most = kUsualThreads / std::min<int64_t>(power_of_two_above(row_vectors), 8);
+      if (layout_.contracts)
+        return std::clamp<int64_t>(all / kPassesInContraction, 1, kUsualThreads / 4);
       const bool will_split = can_split_ && all > most * kPassesWorthSplitting;
       const int64_t usual = kUsualThreads / std::min(power_of_two_above(row_vectors), kWarpSize);
       return std::min(all, will_split ? usual : std::clamp(to_fill_gpu, usual, most));
@@ -104,12 +108,12 @@ class CooperativeSchedule : public Schedule {
   int64_t preferred_rows(const RowMapping& mapping) const {
     const int64_t unit = row_width(mapping);
     int64_t teams = std::max<int64_t>(1, kUsualThreads / mapping.team);
-    if (layout_.side_by_side) return teams * unit;
+    if (layout_.side_by_side && !layout_.contracts) return teams * unit;
     while (teams > 1 && teams * mapping.team > 2 * kWarpSize &&
            layout_.rows.extent() < 2 * teams * machine_.multiprocessors) {
       teams /= 2;
     }
-    return teams;
+    return teams * unit;
   }
 
   void decide_block(RowMapping& mapping, Decisions& decisions) const {
@@ -178,8 +182,9 @@ class CooperativeSchedule : public Schedule {
     decide_block(mapping, decisions);
     decide_split(mapping, decisions);
     const int64_t passes = ir::divide_up(vectors(mapping), mapping.team * mapping.split);
-    mapping.unroll = decisions.pick(
-        "unroll", doublings(1, std::min<int64_t>(power_of_two_above(passes), 16)), 4);
+    mapping.unroll =
+        decisions.pick("unroll", doublings(1, std::min<int64_t>(power_of_two_above(passes), 16)),
+                       layout_.contracts ? kPassesInContraction : 4);
     decide_cache(mapping, decisions);
     return mapping;
   }

@@ -10,6 +10,18 @@ namespace {
 
 using ir::Expression;
 
+// The assembler's time grows much faster than the length of a straight run of loads.
+constexpr int64_t kMostUnrolledNodes = 512;
+
+int64_t value_nodes(const Expression& value) {
+  int64_t count = 1;
+  ir::visit(value, [&](const Expression& node) {
+    count += node->is_index ? 0 : 1;
+    return !node->is_index;
+  });
+  return count;
+}
+
 ir::Block reduce_alone(const Step& step, const Expression& total, const Elements& elements,
                        int64_t unroll, ir::Names& names) {
   ir::Substitution renamed;
@@ -18,6 +30,9 @@ ir::Block reduce_alone(const Step& step, const Expression& total, const Elements
                          ir::variable("r" + std::to_string(renamed.size()), ir::extent_of(axis)));
   }
   const Expression term = ir::substitute(step.value, renamed);
+  const int64_t nodes_per_term =
+      ir::extent_of(elements.pass) * ir::extent_of(elements.lane) * value_nodes(term);
+  unroll = std::clamp<int64_t>(kMostUnrolledNodes / nodes_per_term, 1, unroll);
   ir::Block body = with_loads_first(
       elements.for_each(ir::store(total, combine(step.reduction, total, term))), names);
   for (auto axis = renamed.rbegin(); axis != renamed.rend(); ++axis) {

@@ -7,6 +7,7 @@
 
 #include "codegen/ir/access.h"
 #include "codegen/ir/index.h"
+#include "codegen/schedule/axis_group.h"
 #include "codegen/schedule/contraction.h"
 #include "codegen/schedule/inlining.h"
 
@@ -21,13 +22,16 @@ constexpr size_t kMostAccesses = 256;
 // What a row passes between its sections must fit in shared memory on every target.
 constexpr int64_t kMostRowBytes = 32 << 10;
 
+constexpr int64_t kLargestRowMatrix = 1024;
+constexpr int64_t kRowsToSpare = 2048;
+
 // When merging rows pays.
 struct MergeLimits {
   double contraction_terms;  // a larger contraction is better off with its own tiles
   double row_terms;          // longer rows must be numerous enough to fill the GPU
 };
 constexpr MergeLimits kCautiousLimits = {0x1p22, 0x1p15};
-constexpr MergeLimits kEagerLimits = {0x1p28, 0x1p20};
+constexpr MergeLimits kEagerLimits = {0x1p26, 0x1p20};
 
 Stage stage_of(const Step& step) {
   Stage stage{.sections = {{.steps = {step}}}};
@@ -148,6 +152,17 @@ int64_t bytes_between_sections(const Stage& stage) {
   return bytes;
 }
 
+// A row can stand in for the tiles of a contraction if that multiplies the row by a small matrix,
+// and its neighbours supply the vectors.
+bool needs_own_tiles(const Step& step, const ir::Expressions& left, const ir::Expressions& outer) {
+  const std::optional<Contraction> contraction = find_contraction(step, left);
+  if (!contraction) return false;
+  const int64_t narrow = std::min(volume_of(contraction->rows), volume_of(contraction->columns));
+  const Expression operand = largest_access(ir::loads_in(step.value), step.reduced);
+  return narrow * volume_of(step.reduced) > kLargestRowMatrix || outer.empty() ||
+         ir::typical_stride(operand, outer.back()) != 1;
+}
+
 bool rows_are_worth_merging(const Stage& stage, const MergeLimits& limits, int multiprocessors) {
   auto blocks = static_cast<double>(volume_of(stage.outer));
   double row_terms = 0;
@@ -157,7 +172,8 @@ bool rows_are_worth_merging(const Stage& stage, const MergeLimits& limits, int m
     left.insert(left.end(), section.own.begin(), section.own.end());
     for (const Step& step : section.steps) {
       const auto terms = static_cast<double>(volume_of(section.own) * volume_of(step.reduced));
-      if (terms * blocks > limits.contraction_terms && find_contraction(step, left)) return false;
+      if (terms * blocks > limits.contraction_terms && needs_own_tiles(step, left, stage.outer))
+        return false;
       row_terms += terms;
       for (const Expression& read : ir::loads_in(step.value)) {
         rows_interleave |= !stage.outer.empty() && ir::uses_any(read, step.reduced) &&
@@ -238,6 +254,20 @@ FusedProgram fuse_pointwise(const lang::Program& program, const std::vector<Step
   return {list.stages(), inliner.recomputes()};
 }
 
+// Rows that read the same operand of a contraction become one, so that its loads are shared.
+Stage with_wider_rows(const Stage& stage) {
+  Stage wider = stage;
+  for (const Section& section : stage.sections) {
+    const Step& first = section.steps[0];
+    const Expression operand = largest_access(ir::loads_in(first.value), first.reduced);
+    if (section.own.empty() || !operand) continue;
+    std::erase_if(wider.outer, [&](const Expression& axis) { return !ir::uses(operand, axis); });
+  }
+  for (Section& section : wider.sections) section.own = own_axes(section, wider.outer);
+  const bool has_enough_rows = volume_of(wider.outer) >= kRowsToSpare;
+  return has_enough_rows && bytes_between_sections(wider) <= kMostRowBytes / 8 ? wider : stage;
+}
+
 std::vector<Stage> fuse_rows(const std::vector<Stage>& stages, const MergeLimits& limits,
                              int multiprocessors) {
   StageList list;
@@ -248,7 +278,9 @@ std::vector<Stage> fuse_rows(const std::vector<Stage>& stages, const MergeLimits
       list.append(stage);
     }
   }
-  return list.stages();
+  std::vector<Stage> fused;
+  for (const Stage& stage : list.stages()) fused.push_back(with_wider_rows(stage));
+  return fused;
 }
 
 // Only outputs, and what another stage reads, reach global memory.

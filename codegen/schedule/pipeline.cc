@@ -10,6 +10,28 @@ namespace {
 using ir::Block;
 using ir::Expression;
 
+// The slot that a step reads, and the one before it, which the step refills.
+struct Ring {
+  Expression full;
+  Expression free;
+  Block start;
+  Block advance;
+};
+
+Ring ring_for(const Expression& step, int64_t slots) {
+  if (is_power_of_two(slots)) return {step % slots, (step + slots - 1) % slots};
+  // A counter costs two instructions a step, and two remainders about sixteen.
+  const ir::Buffer counter =
+      ir::make_buffer("last_slot", ScalarType::kInt32, ir::Space::kRegister, {});
+  const Expression last = ir::load(counter, {});
+  Ring ring{ir::variable("slot", slots), ir::variable("free_slot", slots)};
+  ring.start = {ir::declare(counter), ir::store(last, slots - 1)};
+  ring.advance = {ir::let(ring.free, last),
+                  ir::let(ring.full, ir::select(ring.free < slots - 1, ring.free + 1, 0)),
+                  ir::store(last, ring.full)};
+  return ring;
+}
+
 class Pipeline {
  public:
   Pipeline(const std::vector<OperandTile>& tiles, const ContractionMapping& mapping,
@@ -32,18 +54,21 @@ class Pipeline {
     const int64_t lead = slots_ - 1;
     const Expression early = ir::variable("step", lead);
     const SplitLoads first = copy(early, first_term(early), false);
-    const SplitLoads next = copy((step + lead) % slots_, first_term(step + lead), false);
+    const Ring ring = ring_for(step, slots_);
+    const SplitLoads next = copy(ring.free, first_term(step + lead), false);
     const Expression has_next = step + lead < steps_.count;
     // The barrier both publishes this step's slot and frees the one that the last step read.
-    return {ir::comment("Start the copies for the first steps."), first.declarations,
+    return {ir::comment("Start the copies for the first steps."),
+            first.declarations,
             ir::unrolled({early},
                          {ir::when(early < steps_.count, {first.fetch, first.finish}), commit()}),
             ir::comment("Add one step's terms while later ones arrive."),
-            ir::loop_until(
-                step, steps_.count,
-                {wait(lead - 1), ir::barrier(), next.declarations, ir::when(has_next, next.fetch),
-                 commit(), accumulate_(step % slots_, first_term(step), depth_),
-                 ir::when(has_next, next.finish)})};
+            ring.start,
+            ir::loop_until(step, steps_.count,
+                           {ring.advance, wait(lead - 1), ir::barrier(), next.declarations,
+                            ir::when(has_next, next.fetch), commit(),
+                            accumulate_(ring.full, first_term(step), depth_),
+                            ir::when(has_next, next.finish)})};
   }
 
   Block remainder() const {

@@ -62,7 +62,8 @@ class RegisterTiles : public WarpProduct {
     return ir::loop(ir::LoopKind::kSerial, depth, std::move(body), step.unroll);
   }
 
-  Block for_each_result(const std::function<Block(const ResultVector&)>& use) const override {
+  Block for_each_result(int /*stored_bytes*/,
+                        const std::function<Block(const ResultVector&)>& use) const override {
     const int64_t length = run_length(Side::kColumns);
     const Expression run = ir::variable("run", mapping_.thread.columns / length);
     const Expression lane = ir::variable("lane", length);

@@ -15,6 +15,8 @@ namespace {
 using ir::Block;
 using ir::Expression;
 
+constexpr int64_t kSerialUnroll = 8;
+
 // A team's walk over the positions of a row. Every step of one length takes the same walk, so each
 // thread meets again the elements that it cached.
 struct Sweep {
@@ -81,7 +83,8 @@ class RowKernelBuilder {
     return width;
   }
 
-  Sweep sweep(int64_t extent, const Team& team, const Place& place) const {
+  // With `far_passes`, the passes of one round differ in the outermost axes of the position.
+  Sweep sweep(int64_t extent, const Team& team, const Place& place, bool far_passes = false) const {
     const int64_t width = width_for(extent);
     const int64_t passes =
         ir::divide_up(ir::divide_up(extent, team.size * width), ir::extent_of(part_));
@@ -90,7 +93,8 @@ class RowKernelBuilder {
     Elements& elements = sweep.elements;
     elements.pass = ir::variable("pass", ir::divide_up(passes, rounds));
     elements.lane = layout_.side_by_side ? row_lane_ : ir::variable("lane", width);
-    const Expression pass = sweep.round * ir::extent_of(elements.pass) + elements.pass;
+    const Expression pass = far_passes ? elements.pass * rounds + sweep.round
+                                       : sweep.round * ir::extent_of(elements.pass) + elements.pass;
     const Expression position = ((part_ * passes + pass) * team.size + team.member()) * width +
                                 (layout_.side_by_side ? 0 : elements.lane);
     elements.position = place.indices;
@@ -133,6 +137,12 @@ class RowKernelBuilder {
     });
   }
 
+  // A copy in shared memory is laid out as the rows are, so that vectors serve it too.
+  template <typename Index>
+  std::vector<Index> row_first(Index row, Index element) const {
+    return layout_.side_by_side ? std::vector{element, row} : std::vector{row, element};
+  }
+
   // Turns an access to a tensor that sections pass on into one to this row's copy.
   Expression with_passed_tensors(const Expression& value) const {
     return ir::replace(value, [&](const Expression& node) -> Expression {
@@ -146,7 +156,7 @@ class RowKernelBuilder {
         offset = offset * node->buffer->shape[dimension] +
                  with_passed_tensors(node->operands[dimension]);
       }
-      return ir::load(copy->second, {local_row_, offset});
+      return ir::load(copy->second, row_first(local_row_, offset));
     });
   }
 
@@ -230,7 +240,7 @@ class RowKernelBuilder {
       if (!is_read_later(stage_, original, original.steps[position])) continue;
       const ir::Buffer& tensor = section.steps[position].element->buffer;
       copies[tensor] = ir::make_buffer(tensor->name + "_shared", tensor->type, ir::Space::kShared,
-                                       {mapping_.rows, volume_of(section.own)});
+                                       row_first(mapping_.rows, volume_of(section.own)));
       block += ir::declare(copies[tensor]);
     }
     // The steps of this section read each other from registers, so only stores are redirected yet.
@@ -249,10 +259,20 @@ class RowKernelBuilder {
     return block;
   }
 
-  Block spread_over_threads(const Section& section) {
-    const Sweep walk = sweep(volume_of(section.own), team_, row_);
+  // In a small contraction, a thread's passes take the axes that the row's own operand ignores, so
+  // that each load of it serves them all.
+  Block spread_over_threads(Section section) {
+    const Step& first = section.steps[0];
+    const Expression operand = largest_access(ir::loads_in(first.value), stage_.outer);
+    const bool is_contraction = !first.reduced.empty() && static_cast<bool>(operand);
+    if (is_contraction && layout_.side_by_side) {
+      std::stable_partition(section.own.begin(), section.own.end(),
+                            [&](const Expression& axis) { return !ir::uses(operand, axis); });
+    }
+    const bool reads_cache = !cached_.empty();
+    const Sweep walk = sweep(volume_of(section.own), team_, row_, is_contraction && !reads_cache);
     return walk.repeat(
-        compute_steps(localized(section, {}), walk.elements, results_, 8, nest_.names));
+        compute_steps(localized(section, {}), walk.elements, results_, kSerialUnroll, nest_.names));
   }
 
   Block spread_over_subteams(const Section& section, int64_t size) {

@@ -93,7 +93,11 @@ RowLayout analyze_rows(const Stage& stage) {
   }
   for (const Section& section : stage.sections) {
     for (const Step& step : section.steps) {
-      layout.longest = std::max(layout.longest, volume_of(section.own) * volume_of(step.reduced));
+      // Teams whose members are not neighbours cannot split again to share a reduction.
+      const bool shares_terms = section.own.empty() || !layout.side_by_side;
+      layout.longest = std::max(
+          layout.longest, volume_of(section.own) * (shares_terms ? volume_of(step.reduced) : 1));
+      layout.contracts |= !section.own.empty() && !step.reduced.empty();
       if (!section.own.empty() && is_read_later(stage, section, step)) {
         layout.passed_bytes += volume_of(section.own) * byte_size(step.element->type);
       }

@@ -21,8 +21,9 @@ struct RepeatedRead {
 struct RowLayout {
   AxisGroup rows;
   bool side_by_side = false;
-  int64_t width = 1;    // of the widest vector: across rows if they are side by side, else along
-  int64_t longest = 1;  // the most terms or elements in any step of a row
+  int64_t width = 1;       // of the widest vector: across rows if they are side by side, else along
+  int64_t longest = 1;     // the most terms or elements that a team can share in any step of a row
+  bool contracts = false;  // whether a section's own elements are reductions
   std::vector<RepeatedRead> repeated;
   int64_t passed_bytes = 0;  // per row, from one section to later ones
 };

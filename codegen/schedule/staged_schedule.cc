@@ -58,9 +58,10 @@ Expression transposed_axis(const Stage& stage, const Expression& x) {
   return found;
 }
 
-// The threads of the block fill `box` from the tensor, a vector each, in the tensor's order.
+// The threads of the block fill the first `length` columns of `box` from the tensor, a vector each,
+// in the tensor's order.
 Block copy_box(const ir::Buffer& tensor, const ir::Expressions& origin, const ir::Buffer& box,
-               int64_t width, const Expression& thread, ir::Names& names) {
+               int64_t length, int64_t width, const Expression& thread, ir::Names& names) {
   const int64_t vectors = element_count(box->shape) / width;
   const int64_t passes = ir::divide_up(vectors, ir::extent_of(thread));
   const int64_t rounds =
@@ -70,8 +71,9 @@ Block copy_box(const ir::Buffer& tensor, const ir::Expressions& origin, const ir
                     .lane = ir::variable("lane", width)};
   const Expression vector =
       (round * ir::extent_of(elements.pass) + elements.pass) * ir::extent_of(thread) + thread;
-  elements.guard = vector < vectors;
+
   const ir::Expressions within = ir::coordinates_of(vector * width + elements.lane, box->shape);
+  elements.guard = vector < vectors && within.back() < length;
   ir::Expressions source;
   for (const Expression& start : origin) source.push_back(start + within[source.size()]);
   const Expression value =
@@ -83,6 +85,13 @@ Block copy_box(const ir::Buffer& tensor, const ir::Expressions& origin, const ir
 int64_t copy_width(const ir::Buffer& tensor, const ir::Expressions& origin, int64_t most) {
   int64_t width = std::gcd(most, ir::kWidestAccessBytes / byte_size(tensor->type));
   return std::gcd(std::gcd(width, tensor->shape.back()), ir::known_divisor(origin.back()));
+}
+
+// Rows of whole warps need no division to copy, and share their addresses when swizzled. That is
+// worth a few idle lanes.
+int64_t pitch_for(int64_t length, int64_t width) {
+  const int64_t padded = ir::round_up(length, kWarpSize * width);
+  return 5 * padded <= 6 * length ? padded : length;
 }
 
 class StagedSchedule : public Schedule {
@@ -158,11 +167,12 @@ class StagedSchedule : public Schedule {
       }
       const int64_t width = copy_width(footprint.tensor, origin, tile.copy_width);
       Values shape = box_of(footprint, tile);
-      shape.back() = ir::round_up(shape.back(), width);
+      const int64_t length = ir::round_up(shape.back(), width);
+      shape.back() = pitch_for(length, width);
       const ir::Buffer box = ir::make_buffer(footprint.tensor->name + "_tile",
                                              footprint.tensor->type, ir::Space::kShared, shape);
-      body +=
-          {ir::declare(box), copy_box(footprint.tensor, origin, box, width, thread, nest.names)};
+      body += {ir::declare(box),
+               copy_box(footprint.tensor, origin, box, length, width, thread, nest.names)};
       for (Step& step : steps) {
         step.value = ir::replace(step.value, [&](const Expression& node) -> Expression {
           if (node->op != ir::Op::kLoad || node->buffer != footprint.tensor) return {};
@@ -192,7 +202,7 @@ class StagedSchedule : public Schedule {
     for (const Footprint& footprint : footprints_) {
       Values shape = box_of(footprint, tile);
       const int size = byte_size(footprint.tensor->type);
-      shape.back() = ir::round_up(shape.back(), ir::kWidestAccessBytes / size);
+      shape.back() = ir::round_up(shape.back(), ir::kWidestAccessBytes / size) * 6 / 5;
       bytes += element_count(shape) * size;
     }
     return bytes;

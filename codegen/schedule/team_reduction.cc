@@ -14,12 +14,9 @@ using ir::Expression;
 // Combines the lanes whose numbers differ in the bits from `first` up to, but not, `end`.
 ir::Block butterfly(lang::Reduction reduction, const Expression& total, int64_t first, int64_t end,
                     int64_t threads) {
-  const int64_t present = threads >= kWarpSize ? 0xffffffff : (int64_t{1} << threads) - 1;
-  const Expression mask = ir::constant(ScalarType::kUInt32, present, 0);
   ir::Block block;
   for (int64_t distance = first; distance < end; distance *= 2) {
-    const Expression other = ir::operation(ir::Op::kShuffle, total->type, {total, distance, mask});
-    block += ir::store(total, combine(reduction, total, other));
+    block += ir::store(total, combine(reduction, total, ir::shuffle(total, distance, threads)));
   }
   return block;
 }

@@ -59,16 +59,38 @@ class TensorCoreTiles : public WarpProduct {
                     ir::divide_up(step.unroll, fragment_depth_));
   }
 
-  Block for_each_result(const std::function<Block(const ResultVector&)>& use) const override {
+  Block for_each_result(int stored_bytes,
+                        const std::function<Block(const ResultVector&)>& use) const override {
     const Expression half = ir::variable("half", 2);
     const Expression lane = ir::variable("lane", 2);
     const Expression row = warp_origin(mapping_, thread_, Side::kRows) + row_ * kSide + half * 8 +
                            thread_ % kWarpSize / 4;
+    const Expression first_column = warp_origin(mapping_, thread_, Side::kColumns);
+    const auto total = [&](const Expression& column) {
+      return ir::load(totals_, {row_, column, half * 2 + lane});
+    };
+    if (stored_bytes >= 4) {
+      const Expression column = first_column + column_ * 8 + thread_ % 4 * 2 + lane;
+      return ir::unrolled({row_, half, column_}, use({row, column, lane, total(column_)}));
+    }
+    // Eight narrow results would fill half a sector. So neighbouring lanes trade, the even one
+    // taking four columns of one product and the odd one four of the next.
+    const Expression pair = ir::variable("j", ir::extent_of(column_) / 2);
+    const Expression wide_lane = ir::variable("lane", 4);
+    const Expression is_even = thread_ % 2 < 1;
+    const ir::Buffer traded =
+        ir::make_buffer("traded", ScalarType::kFloat32, ir::Space::kRegister, {4});
+    const Expression given = ir::select(is_even, total(pair * 2 + 1), total(pair * 2));
+    const Expression taken = ir::named_value("taken", ScalarType::kFloat32);
+    const Block trade = {
+        ir::let(taken, ir::shuffle(given, 1, kWarpSize)),
+        ir::store(ir::load(traded, {lane}), ir::select(is_even, total(pair * 2), taken)),
+        ir::store(ir::load(traded, {lane + 2}), ir::select(is_even, taken, total(pair * 2 + 1)))};
     const Expression column =
-        warp_origin(mapping_, thread_, Side::kColumns) + column_ * 8 + thread_ % 4 * 2 + lane;
-    return ir::unrolled(
-        {row_, half, column_},
-        use({row, column, lane, ir::load(totals_, {row_, column_, half * 2 + lane})}));
+        first_column + pair * kSide + thread_ % 2 * 8 + thread_ / 2 % 2 * 4 + wide_lane;
+    return ir::unrolled({row_, half, pair},
+                        {ir::declare(traded), ir::unrolled({lane}, trade),
+                         use({row, column, wide_lane, ir::load(traded, {wide_lane})})});
   }
 
  private:

@@ -64,8 +64,9 @@ Op value_operator(Operation operation) {
 
 class ValueTranslator {
  public:
-  ValueTranslator(const std::vector<ir::Buffer>& buffers, ir::Expressions indices)
-      : buffers_(buffers), indices_(std::move(indices)) {}
+  ValueTranslator(const std::vector<ir::Buffer>& buffers, ir::Expressions indices,
+                  lang::Numerics numerics)
+      : buffers_(buffers), indices_(std::move(indices)), numerics_(numerics) {}
 
   Expression operator()(const lang::Expression& source) {
     if (const auto known = seen_.find(source.get()); known != seen_.end()) return known->second;
@@ -101,8 +102,11 @@ class ValueTranslator {
       Expression index = index_operation(node.operation, operands);
       if (index ? ir::index_type(index->range) == ScalarType::kInt32 : false) return index;
     }
+    // CUDA's fast powf is NaN for every negative base.
+    const bool needs_sign = node.function == "pow" && node.type == ScalarType::kFloat32 &&
+                            numerics_ == lang::Numerics::kFast;
     return ir::operation(value_operator(node.operation), node.type, std::move(operands),
-                         node.function);
+                         needs_sign ? "signed_pow" : node.function);
   }
 
   static Expression read(const ir::Buffer& buffer, ir::Expressions subscripts) {
@@ -114,6 +118,7 @@ class ValueTranslator {
 
   const std::vector<ir::Buffer>& buffers_;
   ir::Expressions indices_;
+  lang::Numerics numerics_;
   std::unordered_map<const lang::Node*, Expression> seen_;
 };
 
@@ -138,7 +143,8 @@ void order_by_layout(ir::Expressions& axes, const Expression& value) {
   axes = std::move(ordered);
 }
 
-Step translate_statement(const lang::Statement& statement, const std::vector<ir::Buffer>& buffers) {
+Step translate_statement(const lang::Statement& statement, const std::vector<ir::Buffer>& buffers,
+                         lang::Numerics numerics) {
   const ir::Buffer& buffer = buffers[statement.tensor];
   Step step{.tensor = statement.tensor, .reduction = statement.reduction};
   ir::Expressions left;
@@ -159,7 +165,7 @@ Step translate_statement(const lang::Statement& statement, const std::vector<ir:
                     statement.line, iterations));
   }
   step.element = ir::load(buffer, left);
-  step.value = ValueTranslator(buffers, indices)(statement.value);
+  step.value = ValueTranslator(buffers, indices, numerics)(statement.value);
   order_by_layout(step.reduced, step.value);
   if (step.reduced.empty() && step.reduction != lang::Reduction::kNone) {
     const Expression identity = identity_of(step.reduction, buffer->type);
@@ -181,7 +187,7 @@ std::vector<Step> translate(const lang::Program& program) {
   std::vector<Step> steps;
   steps.reserve(program.statements.size());
   for (const lang::Statement& statement : program.statements) {
-    steps.push_back(translate_statement(statement, buffers));
+    steps.push_back(translate_statement(statement, buffers, program.numerics));
   }
   return steps;
 }

@@ -37,8 +37,9 @@ class WarpProduct {
 
   virtual ir::Block start() const = 0;
   virtual ir::Block accumulate(const StepOperands& step, ir::Names& names) const = 0;
+  // `stored_bytes` is the size of a result once it is stored.
   virtual ir::Block for_each_result(
-      const std::function<ir::Block(const ResultVector&)>& use) const = 0;
+      int stored_bytes, const std::function<ir::Block(const ResultVector&)>& use) const = 0;
 };
 
 // Each thread takes the outer product of a few rows and a few columns, in registers.

@@ -117,6 +117,9 @@ const std::vector<Case> kCases = {
     {"NormalisedColumns",
      "def f(float(R, C) X) -> (Y) { S(c) +=! X(r, c) Y(r, c) = X(r, c) - S(c) / R }",
      {{"R", 150}, {"C", 52}}},
+    {"ChainedContractions",
+     "kronecker",
+     {{"M", 130}, {"N0", 5}, {"N1", 6}, {"N2", 3}, {"D0", 4}, {"D1", 3}, {"D2", 16}}},
     {"Gather", "embedding_bag", {{"E", 99}, {"D", 24}, {"B", 7}, {"L", 37}}},
     {"OddBlock",
      "bias_gelu",
@@ -143,6 +146,19 @@ TEST_P(Schedules, AreRightAtAwkwardSizes) {
 
 INSTANTIATE_TEST_SUITE_P(Cases, Schedules, ::testing::ValuesIn(kCases),
                          [](const auto& info) { return info.param.name; });
+
+TEST(Streams, TouchEachSectorOnce) {
+  for (const char* name : {"bias_gelu", "transpose", "softmax", "layer_norm"}) {
+    const Trial trial =
+        evaluate_mapping(problem_from(workload(name).source, {{"R", 256}, {"C", 512}}), "a100");
+    ASSERT_EQ(trial.evaluation.profile.launches_size(), 1) << name << trial.evaluation.reason;
+    const v1::Counters& counters = trial.evaluation.profile.launches(0).counters();
+    const int64_t sectors = 256 * 512 * (name == std::string("bias_gelu") ? 2 : 4) / 32;
+    EXPECT_EQ(counters.tensor_sectors().at("in0"), sectors) << name;
+    EXPECT_EQ(counters.tensor_sectors().at("out0"), sectors) << name;
+    EXPECT_EQ(counters.shared_wavefronts(), counters.ideal_shared_wavefronts()) << name;
+  }
+}
 
 class RandomPrograms : public ::testing::TestWithParam<unsigned> {};
 
