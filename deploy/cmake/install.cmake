@@ -1,17 +1,13 @@
 # What `cmake --install` and CPack deliver. The programs find each other and NVRTC relative to
 # themselves, so the tree can be moved, and its folder names are fixed.
 
-foreach(program tctune tctune-child)
-  if(TARGET ${program})
-    install(TARGETS ${program} RUNTIME DESTINATION bin)
-  endif()
-endforeach()
+install(TARGETS tctune tctune-child RUNTIME DESTINATION bin)
 install(TARGETS tctune_runtime ARCHIVE DESTINATION lib FILE_SET HEADERS DESTINATION include/tctune)
 install(DIRECTORY proto/tctune DESTINATION share/tctune/proto
   FILES_MATCHING PATTERN "*.proto" PATTERN child.proto EXCLUDE)
 install(DIRECTORY examples DESTINATION share/tctune)
 install(DIRECTORY docs DESTINATION share/doc/tctune)
-install(FILES README.md DESTINATION share/doc/tctune OPTIONAL)
+install(FILES README.md DESTINATION share/doc/tctune)
 
 option(TCTUNE_INSTALL_NVRTC "Install a copy of the NVRTC that the build found" ON)
 if(TCTUNE_INSTALL_NVRTC)
