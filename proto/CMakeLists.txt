@@ -19,7 +19,7 @@ tctune_generate_messages(tctune_proto bundle job options problem result target t
 target_include_directories(tctune_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 
 # The service is apart from the messages that are stored, so that only its two ends need gRPC.
-tctune_library(tctune_service_proto PUBLIC tctune_proto gRPC::grpc++)
+tctune_library(tctune_service_proto SOURCES grpc_lifetime.cc PUBLIC tctune_proto gRPC::grpc++)
 tctune_generate_messages(tctune_service_proto service)
 protobuf_generate(TARGET tctune_service_proto LANGUAGE grpc
   PROTOS ${CMAKE_CURRENT_SOURCE_DIR}/tctune/v1/service.proto

@@ -9,6 +9,7 @@
 
 #include <mutex>
 
+#include "proto/grpc_lifetime.h"
 #include "server/address.h"
 #include "server/grpc_service.h"
 #include "server/service.h"
@@ -43,6 +44,7 @@ struct Server::State {
 };
 
 Server::Server(const ServerOptions& options) : state_(std::make_unique<State>(options)) {
+  keep_grpc_running();
   enable_standard_services();
   grpc::ServerBuilder builder;
   builder.RegisterService(state_->adapter.get());

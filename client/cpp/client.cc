@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/cpp/address.h"
+#include "proto/grpc_lifetime.h"
 #include "tctune/v1/service.grpc.pb.h"
 
 namespace tctune::client {
@@ -135,6 +136,7 @@ class Client::Connection {
 Client Client::connect(const std::string& address, const std::stop_token& stop,
                        std::chrono::milliseconds patience) {
   const Address parsed = parse_address(address);
+  keep_grpc_running();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   // gRPC would send even a loopback connection through $http_proxy.
