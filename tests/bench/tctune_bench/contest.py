@@ -1,6 +1,7 @@
 """Checks and times our bundle and its rivals, on the same tensors."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 
@@ -12,6 +13,8 @@ from .torch_timer import Timer
 from .torch_values import as_tuple, check_values, poisoned, random_inputs
 
 _DEVICE = "cuda"
+
+Work = Callable[[], torch.Tensor | Sequence[torch.Tensor]]
 
 
 def prepare_torch() -> str:
@@ -36,7 +39,7 @@ class Contest:
         self._eager = EQUIVALENTS[request.workload]
         self._expected = as_tuple(self._eager(*self._inputs))
         # A graph does not keep its tensors alive, but the function that was captured does.
-        self._works: dict[str, Callable[[], object]] = {}
+        self._works: dict[str, Work] = {}
         self._replays: dict[str, Callable[[], None]] = {}
         self._errors: dict[str, str] = {}
 
@@ -50,12 +53,22 @@ class Contest:
             self._enter(COMPILED, self._compiled)
             yield self._standings()
 
-    def _enter(self, name: str, prepare: Callable[[], Callable[[], object]]) -> None:
+    def _enter(self, name: str, prepare: Callable[[], Work]) -> None:
         try:
             self._works[name] = prepare()
-            self._replays[name] = self._timer.capture(self._works[name])
+            replay, results = self._timer.capture(self._works[name])
+            if name != COPY:
+                self._check(replay, as_tuple(results))
+            self._replays[name] = replay
         except Exception as error:  # One contender's failure leaves the others their times.
             self._errors[name] = f"{type(error).__name__}: {error}"
+
+    def _check(self, replay: Callable[[], None], results: Sequence[torch.Tensor]) -> None:
+        """Checks the very graph that is timed, so that work which missed the capture shows."""
+        for result in results:
+            result.fill_(math.nan)
+        replay()
+        check_values(results, self._expected)
 
     def _standings(self) -> Standings:
         times = self._timer.medians(self._replays)
@@ -63,7 +76,7 @@ class Contest:
             times[CUBLAS_CALL] = times[EAGER]
         return Standings(times, dict(self._errors))
 
-    def _ours(self) -> Callable[[], object]:
+    def _ours(self) -> Work:
         names = [tensor["name"] for tensor in self._bundle.tensors("input")]
         tensors = dict(zip(names, self._inputs, strict=True))
         for tensor in self._bundle.tensors("output", "scratch"):
@@ -71,25 +84,22 @@ class Contest:
         addresses = {name: tensor.data_ptr() for name, tensor in tensors.items()}
         launcher = Launcher(Driver(), self._bundle, addresses)
 
-        def work() -> object:
+        def work() -> list[torch.Tensor]:
             launcher.launch(torch.cuda.current_stream().cuda_stream)
-            return tensors
+            return [tensors[tensor["name"]] for tensor in self._bundle.tensors("output")]
 
-        work()
-        outputs = [tensors[tensor["name"]] for tensor in self._bundle.tensors("output")]
-        check_values(outputs, self._expected)
         return work
 
-    def _copy(self) -> Callable[[], object]:
+    def _copy(self) -> Work:
         """Reads and writes as many bytes, together, as the program must move."""
         source = torch.randn(max(self._request.min_bytes // 8, 1), device=_DEVICE)
         destination = torch.empty_like(source)
         return lambda: destination.copy_(source)
 
-    def _compiled(self) -> Callable[[], object]:
+    def _compiled(self) -> Work:
         torch.compiler.reset()
         # The timer makes the graph, as it does for every contender.
         mode = "max-autotune-no-cudagraphs"
         compiled = torch.compile(self._eager, mode=mode, dynamic=False, fullgraph=True)
-        check_values(as_tuple(compiled(*self._inputs)), self._expected)
+        compiled(*self._inputs)  # It tunes on the default stream, as it would for a user.
         return lambda: compiled(*self._inputs)

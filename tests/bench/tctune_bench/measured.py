@@ -95,6 +95,8 @@ class Measurer:
             row.errors[OURS] = str(error)
         if row.errors:
             self._dismiss_referee()
+        if self._budget and time.monotonic() >= self._end and not row.times_us:
+            return MeasuredRow(case, is_skipped=True)  # It was cut short, and did not fail.
         return row
 
     def _prepare(self, row: MeasuredRow, deadline: float | None) -> Request:

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import torch
 
@@ -12,14 +13,19 @@ _MICROSECONDS_IN_A_ROUND = 50_000
 # Several times any L2. Writing it also keeps the GPU busy while the host queues the next graph.
 _FLUSH_BYTES = 512 << 20
 
+Result = TypeVar("Result")
+
 
 class Timer:
     def __init__(self) -> None:
         self._flush = torch.empty(_FLUSH_BYTES, dtype=torch.uint8, device="cuda")
         self._stream = torch.cuda.Stream()
 
-    def capture(self, work: Callable[[], object]) -> Callable[[], None]:
-        """Gives a function that replays `work`, which must use PyTorch's current stream."""
+    def capture(self, work: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
+        """Gives a function that replays `work`, and the result that each replay fills again.
+
+        `work` must use PyTorch's current stream.
+        """
         torch.cuda.synchronize()
         # Libraries choose algorithms and allocate workspaces on first use, which a capture forbids.
         with torch.cuda.stream(self._stream):
@@ -28,9 +34,8 @@ class Timer:
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=self._stream):
-            work()
-        replay: Callable[[], None] = graph.replay
-        return replay
+            result = work()
+        return graph.replay, result
 
     def medians(self, replays: Mapping[str, Callable[[], None]]) -> dict[str, float]:
         """Microseconds. The contenders take turns, so that a drifting clock treats all alike."""
