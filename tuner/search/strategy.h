@@ -3,10 +3,22 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "tuner/search/exploration.h"
 
 namespace tctune::search {
+
+struct Result {
+  Point point;
+  std::optional<double> time;  // above zero, or nothing if the candidate failed
+};
+
+// The results of a related problem, such as the same program at other sizes or on another GPU.
+// Their times compare only with each other, and their points may lie outside the space.
+using History = std::vector<Result>;
+// No strategy uses more.
+inline constexpr size_t kMostHistories = 3;
 
 // Decides what to try next, knowing only points and times. What it proposes depends on nothing but
 // its seed and the calls made so far, in their order. For one thread.
@@ -22,6 +34,15 @@ class Strategy {
   // an earlier job, and may lie outside the space.
   virtual void hear(const Point& point, std::optional<double> time) = 0;
 
+  // A proposal cost no trial, since it gave the same code as an earlier one that had this result.
+  virtual void hear_repeat(const Point& /*point*/, std::optional<double> /*time*/) {}
+
+  // Offers a history, before the first proposal. The most closely related one should come first.
+  virtual void study(const History& /*history*/) {}
+
+  // Whether further trials are unlikely to gain anything. It still proposes if asked.
+  virtual bool converged() const { return false; }
+
   // How many trials may be running, unheard, at once. The strategy sets this and not the machine,
   // so that a seed gives the same trials on any number of cores.
   virtual size_t lookahead() const = 0;
@@ -35,5 +56,8 @@ std::unique_ptr<Strategy> make_random_strategy(uint64_t seed);
 
 // Breeds each proposal from the best points heard so far, with no generations to wait for.
 std::unique_ptr<Strategy> make_genetic_strategy(uint64_t seed);
+
+// Proposes the point with the most expected gain, under a model of the results and the histories.
+std::unique_ptr<Strategy> make_model_strategy(uint64_t seed);
 
 }  // namespace tctune::search

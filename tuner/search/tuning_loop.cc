@@ -40,6 +40,7 @@ class Tuning {
 
   TuningSummary run() {
     try {
+      for (const History& history : request_.histories) strategy_->study(history);
       recall_earlier_trials();
       search();
       check_winner();
@@ -69,6 +70,11 @@ class Tuning {
     pipeline_.set_incumbent(contenders_.begin()->first);
   }
 
+  void tell(const Point& point, const std::string& source_hash, std::optional<double> time_us) {
+    strategy_->hear(point, time_us);
+    times_by_source_.emplace(source_hash, time_us);
+  }
+
   void recall_earlier_trials() {
     const Point pins = codegen::to_point(request_.pinned);
     try {
@@ -84,7 +90,7 @@ class Tuning {
       seen_points_.insert(point);
       seen_sources_.insert(earlier.source_hash);
       const bool ok = earlier.outcome == v1::OUTCOME_OK;
-      strategy_->hear(point, ok ? std::optional(earlier.time_us) : std::nullopt);
+      tell(point, earlier.source_hash, ok ? std::optional(earlier.time_us) : std::nullopt);
       if (!ok) continue;
       enter(earlier.time_us, {earlier.options, earlier.source_hash,
                               earlier.coverage == v1::COVERAGE_FULL, point == default_point_});
@@ -113,6 +119,7 @@ class Tuning {
     if (request_.budget.spent) return Ending::kTrialsSpent;
     if (request_.budget.trials > 0 && trials_started_ >= request_.budget.trials)
       return Ending::kTrialsSpent;
+    if (request_.budget.until_converged && strategy_->converged()) return Ending::kConverged;
     const Clock::time_point start_by = trials_started_ == 0 ? Clock::time_point::max() : deadline_;
     for (int repeats = 0; repeats < kMostRepeats; ++repeats) {
       throw_if_stopped();
@@ -122,7 +129,11 @@ class Tuning {
       if (!seen_points_.insert(*point).second) continue;
       Candidate candidate = generate(codegen::to_options(*point));
       const std::string& hash = candidate.trial.source_hash;
-      if (!hash.empty() && !seen_sources_.insert(hash).second) continue;
+      if (!hash.empty() && !seen_sources_.insert(hash).second) {
+        const auto known = times_by_source_.find(hash);
+        if (known != times_by_source_.end()) strategy_->hear_repeat(*point, known->second);
+        continue;
+      }
       candidate.trial.is_default = point == default_point_;
       candidate.point = std::move(*point);
       pipeline_.push(std::move(candidate), start_by);
@@ -167,8 +178,9 @@ class Tuning {
     const Trial& trial = candidate.trial;
     on_trial_(trial);
     ++trials_run_;
-    if (trial.outcome != v1::OUTCOME_OK) return strategy_->hear(candidate.point, std::nullopt);
-    strategy_->hear(candidate.point, trial.timing.median_us());
+    if (trial.outcome != v1::OUTCOME_OK)
+      return tell(candidate.point, trial.source_hash, std::nullopt);
+    tell(candidate.point, trial.source_hash, trial.timing.median_us());
     enter(trial.timing.median_us(),
           {trial.options, trial.source_hash, trial.check.coverage() == v1::COVERAGE_FULL,
            trial.is_default});
@@ -220,7 +232,8 @@ class Tuning {
   size_t seeds_used_ = 0;
   std::set<Point> seen_points_;
   std::set<std::string> seen_sources_;
-  std::multimap<double, Contender> contenders_;  // by time, and then by age
+  std::map<std::string, std::optional<double>> times_by_source_;  // those that have been heard
+  std::multimap<double, Contender> contenders_;                   // by time, and then by age
   int trials_started_ = 0;
   int trials_run_ = 0;
   std::optional<Ending> ending_;

@@ -11,6 +11,7 @@
 #include "codegen/lang/program.h"
 #include "tctune/v1/bundle.pb.h"
 #include "tctune/v1/target.pb.h"
+#include "tuner/search/strategy.h"
 
 namespace tctune::compile {
 class Compiler;
@@ -29,6 +30,8 @@ struct Budget {
   std::chrono::milliseconds time{0};
   // Nothing is left, as for a job resumed after its last trial. Only the winner's check runs.
   bool spent = false;
+  // Also end once the strategy expects to gain nothing more.
+  bool until_converged = false;
 };
 
 // A stored trial of the same problem on the same device, by the same generator version.
@@ -51,6 +54,8 @@ struct TuningRequest {
   std::vector<EarlierTrial> earlier;
   // Tried after the default mapping, each moved to the nearest point that this problem offers.
   std::vector<v1::Options> seeds;
+  // Of the same program at other sizes or on other devices, the most closely related first.
+  std::vector<History> histories;
 };
 
 struct Trial {
@@ -73,7 +78,7 @@ struct Trial {
 // Called on the thread that called tune(), one trial at a time. An exception ends the tuning.
 using TrialCallback = std::function<void(const Trial&)>;
 
-enum class Ending : uint8_t { kTrialsSpent, kTimeSpent, kExhausted, kStopped };
+enum class Ending : uint8_t { kTrialsSpent, kTimeSpent, kExhausted, kConverged, kStopped };
 
 struct TuningSummary {
   int trials_run = 0;  // rechecks do not count

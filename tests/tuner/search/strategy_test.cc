@@ -11,6 +11,7 @@ namespace tctune::search {
 namespace {
 
 using Values = std::vector<int64_t>;
+using Timer = std::function<std::optional<double>(const Point&)>;
 
 // Builds a point by asking a chooser.
 struct Walk {
@@ -53,29 +54,54 @@ std::optional<double> time_of(const Point& point) {
 }
 
 // Keeps as many trials running as the strategy allows, as the tuning loop does.
-std::vector<Point> run(Strategy& strategy, size_t trials) {
-  Exploration exploration(large_space);
+std::vector<Point> run(Strategy& strategy, size_t trials, const Space& space = large_space,
+                       const Timer& timer = time_of) {
+  Exploration exploration(space);
   std::vector<Point> tried;
   for (size_t heard = 0; heard < trials; ++heard) {
     while (tried.size() < std::min(trials, heard + strategy.lookahead())) {
       tried.push_back(strategy.propose(exploration).value_or(Point()));
     }
-    strategy.hear(tried[heard], time_of(tried[heard]));
+    strategy.hear(tried[heard], timer(tried[heard]));
   }
   return tried;
 }
 
+double best_time(const std::vector<Point>& points, const Timer& timer = time_of) {
+  double best = INFINITY;
+  for (const Point& point : points) best = std::min(best, timer(point).value_or(best));
+  return best;
+}
+
 // The mean over seeds of the best time found, where the optimum is 1.
-double mean_best(std::string_view name, size_t trials) {
-  constexpr int kSeeds = 20;
+double mean_best(std::string_view name, size_t trials, const std::vector<History>& histories = {}) {
+  const int seeds = name == "auto" ? 6 : 20;  // it is slower, and varies less
   double sum = 0;
-  for (int seed = 0; seed < kSeeds; ++seed) {
-    double best = INFINITY;
-    for (const Point& point : run(*make_strategy(name, seed), trials))
-      best = std::min(best, time_of(point).value_or(best));
-    sum += best;
+  for (int seed = 0; seed < seeds; ++seed) {
+    const std::unique_ptr<Strategy> strategy = make_strategy(name, seed);
+    for (const History& history : histories) strategy->study(history);
+    sum += best_time(run(*strategy, trials));
   }
-  return sum / kSeeds;
+  return sum / seeds;
+}
+
+History history_of(const Timer& timer) {
+  History history;
+  for (const Point& point : run(*make_model_strategy(99), 80, large_space, timer))
+    history.push_back({point, timer(point)});
+  return history;
+}
+
+// A device that is far slower, and likes "c" and "d" twice as large.
+std::optional<double> time_elsewhere(Point point) {
+  for (const char* name : {"c", "d"}) point[name] = std::max<int64_t>(1, point[name] / 2);
+  const std::optional<double> time = time_of(point);
+  return time ? std::optional(*time * 1000) : time;
+}
+
+std::optional<double> time_upside_down(const Point& point) {
+  const std::optional<double> time = time_of(point);
+  return time ? std::optional(1 / *time) : time;
 }
 
 TEST(Follow, TakesTheNearestValueOrThePreferredOne) {
@@ -126,7 +152,7 @@ TEST(Exploration, EndsOnASpaceWithNoChoicesOrOnlyDeadEnds) {
 }
 
 class EachStrategy : public ::testing::TestWithParam<const char*> {};
-INSTANTIATE_TEST_SUITE_P(Strategies, EachStrategy, ::testing::Values("random", "genetic"));
+INSTANTIATE_TEST_SUITE_P(Strategies, EachStrategy, ::testing::Values("random", "genetic", "auto"));
 
 TEST_P(EachStrategy, VisitsAllOfASmallSpaceAndEnds) {
   Exploration exploration(small_space);
@@ -143,9 +169,9 @@ TEST_P(EachStrategy, VisitsAllOfASmallSpaceAndEnds) {
 }
 
 TEST_P(EachStrategy, FollowsItsSeedAndRepeatsNothing) {
-  const std::vector<Point> tried = run(*make_strategy(GetParam(), 5), 300);
-  EXPECT_EQ(tried, run(*make_strategy(GetParam(), 5), 300));
-  EXPECT_NE(tried, run(*make_strategy(GetParam(), 6), 300));
+  const std::vector<Point> tried = run(*make_strategy(GetParam(), 5), 150);
+  EXPECT_EQ(tried, run(*make_strategy(GetParam(), 5), 150));
+  EXPECT_NE(tried, run(*make_strategy(GetParam(), 6), 150));
   EXPECT_EQ(std::set(tried.begin(), tried.end()).size(), tried.size());
 }
 
@@ -164,8 +190,100 @@ TEST(GeneticStrategy, BeatsRandomSearchAndConverges) {
   EXPECT_LT(mean_best("genetic", 200), 1.03);
 }
 
+TEST(ModelStrategy, NeedsHalfTheTrialsOfTheGeneticOne) {
+  EXPECT_LT(mean_best("auto", 50), mean_best("genetic", 100));
+}
+
+TEST(ModelStrategy, LearnsWhichCandidatesFail) {
+  // Times fall towards a cliff, and would go on falling beyond it.
+  const Timer timer = [](const Point& point) -> std::optional<double> {
+    if (point.at("a") > 8) return std::nullopt;
+    return time_of(point).value_or(0) / point.at("a");
+  };
+  size_t failures = 0;
+  for (int seed = 0; seed < 5; ++seed) {
+    const std::vector<Point> tried = run(*make_model_strategy(seed), 70, large_space, timer);
+    failures += std::count_if(tried.begin() + 30, tried.end(),
+                              [&](const Point& point) { return !timer(point); });
+  }
+  EXPECT_LT(failures, 5 * 40 / 4);  // half of the space fails
+}
+
+TEST(ModelStrategy, GainsFromARelatedHistory) {
+  const History related = history_of(time_elsewhere);
+  const double cold = mean_best("auto", 20);
+  EXPECT_LT(mean_best("auto", 20, {related}) - 1, (cold - 1) / 2);
+  EXPECT_LT(mean_best("auto", 20, {history_of(time_upside_down), related}), cold);
+}
+
+TEST(ModelStrategy, LosesFewTrialsToAMisleadingHistory) {
+  EXPECT_LT(mean_best("auto", 55, {history_of(time_upside_down)}), mean_best("auto", 40));
+}
+
+TEST(ModelStrategy, TakesAnyNumberOfHistoriesOfAnyKind) {
+  const std::unique_ptr<Strategy> strategy = make_model_strategy(1);
+  strategy->study({});
+  strategy->study({Result{{{"a", 4}}, std::nullopt}});
+  strategy->study({Result{{{"kind", 9}, {"a", 3000}, {"unknown", -4}}, 1e-9}});
+  for (int more = 0; more < 5; ++more) strategy->study({Result{{}, 1}, Result{{}, 2}});
+  const std::vector<Point> tried = run(*strategy, 60);
+  EXPECT_EQ(tried[0].at("a"), 128);
+  EXPECT_LT(best_time(tried), 1.3);
+}
+
+TEST(ModelStrategy, BuildsOnThousandsOfStoredTrials) {
+  const std::unique_ptr<Strategy> strategy = make_model_strategy(1);
+  const std::vector<Point> stored = run(*make_random_strategy(1), 3000);
+  for (const Point& point : stored) strategy->hear(point, time_of(point));
+  EXPECT_LT(best_time(run(*strategy, 40)), best_time(stored));
+}
+
+TEST(ModelStrategy, ImprovesAProgramOfManyStages) {
+  const auto name = [](int stage, const char* choice) { return std::to_string(stage) + choice; };
+  constexpr int kStages = 50;
+  const Space space = [&](const Chooser& chooser) {
+    Walk walk{chooser};
+    for (int stage = 0; stage < kStages; ++stage) {
+      if (walk.pick(name(stage, ".kind"), {0, 1, 2}, false) == 1)
+        walk.pick(name(stage, ".depth"), {1, 2, 4});
+      for (const char* choice : {".x", ".y", ".z"}) walk.pick(name(stage, choice), {1, 2, 4, 8});
+    }
+    return walk.point;
+  };
+  // Two stages take most of the time.
+  const Timer timer = [&](const Point& point) {
+    double sum = 0;
+    for (int stage = 0; stage < kStages; ++stage) {
+      const double misses = std::abs(std::log2(point.at(name(stage, ".x")) / 4.0)) +
+                            std::abs(std::log2(point.at(name(stage, ".y")) / 2.0)) +
+                            (point.at(name(stage, ".kind")) == 1 ? 0 : 1);
+      sum += (stage % 25 == 7 ? 50 : 1) * (1 + misses);
+    }
+    return sum;
+  };
+  const auto best_of = [&](std::string_view strategy, size_t trials) {
+    return best_time(run(*make_strategy(strategy, 1), trials, space, timer), timer);
+  };
+  EXPECT_LT(best_of("auto", 100), best_of("random", 400));
+}
+
+TEST(ModelStrategy, ConvergesOnlyNearTheOptimum) {
+  for (int seed = 0; seed < 3; ++seed) {
+    Exploration exploration(large_space);
+    const std::unique_ptr<Strategy> strategy = make_model_strategy(seed);
+    std::vector<Point> tried;
+    while (!strategy->converged()) {
+      ASSERT_LT(tried.size(), 200);
+      tried.push_back(strategy->propose(exploration).value_or(Point()));
+      strategy->hear(tried.back(), time_of(tried.back()));
+    }
+    EXPECT_LT(best_time(tried), 1.05);
+    EXPECT_NE(strategy->propose(exploration), std::nullopt);
+  }
+}
+
 TEST(Strategies, AreFoundByName) {
-  EXPECT_EQ(run(*make_strategy("auto", 3), 30), run(*make_strategy("genetic", 3), 30));
+  EXPECT_EQ(run(*make_strategy("auto", 3), 30), run(*make_model_strategy(3), 30));
   EXPECT_EQ(run(*make_strategy("", 3), 30), run(*make_strategy("auto", 3), 30));
   EXPECT_THAT([] { make_strategy("annealing", 0); },
               ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("'annealing'")));

@@ -169,6 +169,29 @@ TEST_F(TuningLoop, StartsWithTheDefaultAndThenTheSeeds) {
   EXPECT_EQ(manifest.versions().canonical_form(), lang::kCanonicalFormVersion);
 }
 
+TEST_F(TuningLoop, TriesWhatWonARelatedProblemAfterTheDefault) {
+  side = 30;
+  request.budget.trials = 2;
+  request.histories = {History{{codegen::to_point(options_of(3, 4)), 9},
+                               {codegen::to_point(options_of(17, 64)), 5},
+                               {codegen::to_point(options_of(8, 8)), std::nullopt}}};
+  run();
+  EXPECT_THAT(sources(trials), ElementsAre("2 2", "17 30"));
+}
+
+TEST_F(TuningLoop, EndsOnConvergenceOnlyIfAskedTo) {
+  side = 30;
+  request.budget.trials = 100;
+  EXPECT_EQ(run().trials_run, 100);
+  request.budget.until_converged = true;
+  const TuningSummary summary = run();
+  EXPECT_EQ(summary.ending, Ending::kConverged);
+  EXPECT_LT(summary.trials_run, 100);
+  EXPECT_THAT(sources(rechecks), ElementsAre("30 30"));
+  store_trials();
+  EXPECT_GT(run().trials_run, 0);
+}
+
 TEST_F(TuningLoop, ContinuesWithoutRepeatsUntilTheSpaceIsExhausted) {
   request.budget.trials = 4;
   std::multiset<std::string> seen;
