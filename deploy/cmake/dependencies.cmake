@@ -12,6 +12,7 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(Boost CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Halide 14 REQUIRED COMPONENTS Halide shared)
 
 if(NOT CUDAToolkit_ROOT)

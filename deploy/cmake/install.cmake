@@ -1,7 +1,7 @@
 # What `cmake --install` and CPack deliver. The programs find each other and NVRTC relative to
 # themselves, so the tree can be moved, and its folder names are fixed.
 
-install(TARGETS tctune tctune-child RUNTIME DESTINATION bin)
+install(TARGETS tctune tctune-child tctune-replay RUNTIME DESTINATION bin)
 install(TARGETS tctune_runtime ARCHIVE DESTINATION lib FILE_SET HEADERS DESTINATION include/tctune)
 install(DIRECTORY proto/tctune DESTINATION share/tctune/proto
   FILES_MATCHING PATTERN "*.proto" PATTERN child.proto EXCLUDE)

@@ -13,3 +13,5 @@ foreach(part code judge run)
   set_tests_properties(bench.${part} PROPERTIES
     LABELS bench ENVIRONMENT "${environment}" TIMEOUT 900)
 endforeach()
+
+add_subdirectory(search)

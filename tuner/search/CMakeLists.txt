@@ -11,3 +11,5 @@ tctune_library(tctune_search
   SOURCES mappings.cc pipeline.cc tuning_loop.cc
   PUBLIC tctune_proto tctune_strategy
   PRIVATE tctune_codegen Threads::Threads)
+
+add_subdirectory(replay)
