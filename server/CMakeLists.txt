@@ -1,6 +1,6 @@
 tctune_library(tctune_server
-  SOURCES address.cc bundles.cc devices.cc grpc_service.cc job_queue.cc job_request.cc lookup.cc
-    presenter.cc run.cc server.cc service.cc tuning_job.cc workshop.cc
+  SOURCES address.cc bundles.cc devices.cc grpc_service.cc histories.cc job_queue.cc job_request.cc
+    lookup.cc presenter.cc run.cc server.cc service.cc tuning_job.cc workshop.cc
   PUBLIC tctune_service_proto tctune_db tctune_codegen tctune_compile tctune_measure
   PRIVATE tctune_lang tctune_search tctune_target gRPC::grpc++_reflection Threads::Threads
   PRECOMPILE <filesystem> <fmt/format.h> <google/protobuf/generated_message_reflection.h>

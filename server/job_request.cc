@@ -11,7 +11,6 @@
 namespace tctune::server {
 namespace {
 
-constexpr int kDefaultTrials = 100;
 constexpr int kDefaultKeep = 10;
 constexpr int kMostKept = 1000;
 constexpr double kMostSeconds = 366 * 24 * 3600;
@@ -32,7 +31,6 @@ void check_limits(const v1::StartJobRequest& request) {
 v1::StartJobRequest with_defaults(v1::StartJobRequest request, const v1::DeviceInfo& device) {
   request.set_target(device.target().name());
   request.set_device(device.kind());
-  if (!request.has_trials() && !request.has_seconds()) request.set_trials(kDefaultTrials);
   if (!request.has_keep()) request.set_keep(kDefaultKeep);
   if (request.strategy() == v1::STRATEGY_UNSPECIFIED) request.set_strategy(v1::STRATEGY_AUTO);
   return request;

@@ -6,6 +6,7 @@
 #include "codegen/lang/front_end.h"
 #include "codegen/schedule/mapping_space.h"
 #include "proto/error.h"
+#include "server/histories.h"
 #include "server/job_request.h"
 #include "tuner/search/mappings.h"
 #include "tuner/search/tuning_loop.h"
@@ -16,6 +17,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr size_t kMostReasonBytes = 8192;
+constexpr int kDefaultTrials = 100;
 constexpr size_t kMostSeeds = 4;
 
 v1::Trial to_record(const search::Trial& trial, const std::string& default_source_hash) {
@@ -41,9 +43,9 @@ v1::Trial to_record(const search::Trial& trial, const std::string& default_sourc
 
 search::Budget remaining_budget(const v1::Job& job) {
   const v1::StartJobRequest& request = job.request();
-  search::Budget budget;
-  if (request.has_trials()) {
-    budget.trials = request.trials() - job.trials_run();
+  search::Budget budget = {.until_converged = !request.has_trials() && !request.has_seconds()};
+  if (request.has_trials() || budget.until_converged) {
+    budget.trials = (request.has_trials() ? request.trials() : kDefaultTrials) - job.trials_run();
     if (budget.trials <= 0) return {.spent = true};
   }
   if (request.has_seconds()) {
@@ -132,6 +134,7 @@ class JobRun {
                                 .coverage = trial.check().coverage()});
     }
     tuning.seeds = seeds(transaction, tuning.earlier.empty());
+    tuning.histories = related_histories(transaction, origin_, program_.program_key);
     return tuning;
   }
 

@@ -185,7 +185,8 @@ class CommandLine {
     add("tune", tune, "Search for the fastest kernel. Ctrl-C stops and keeps the best",
         "matmul.tc --size M=512,K=512,N=512 --time 2m --out matmul")
         .program()
-        .value("--trials", &Arguments::trials, "N", "The most new trials; 100 with no --time")
+        .value("--trials", &Arguments::trials, "N",
+               "The most new trials; with no --time, up to 100 until it converges")
         .value("--time", &Arguments::time, "SPAN", "The longest search: 90, 60s, 2m or 1h")
         .value("--seed", &Arguments::seed, "N", "Seeds the search; 0 by default")
         .value("--strategy", &Arguments::strategy, "NAME", "auto (the default), random or genetic")

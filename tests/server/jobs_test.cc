@@ -9,6 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using ::testing::ElementsAre;
+using ::testing::ElementsAreArray;
 using ::testing::HasSubstr;
 
 constexpr int kEndless = 1'000'000;
@@ -60,6 +61,24 @@ TEST_F(JobsTest, SpendsItsBudgetAndChecksTheWinnerInFull) {
                    trials[0].profile().timing().median_us() / job.best().timing().median_us());
   EXPECT_DOUBLE_EQ(job.best().gflops(), 2.0 * 96 * 32 * 64 / job.best().timing().median_us() / 1e3);
   EXPECT_EQ(trials_of(job, trials[3].id()).size(), 2);
+}
+
+TEST_F(JobsTest, StartsFromWhatWonAtTheNearestSizes) {
+  tune(job_request(12, matmul(16)));
+  const v1::Job near = tune(job_request(12, matmul(1024)));
+  ASSERT_FALSE(near.best().is_default());
+  const std::vector<v1::Trial> trials = trials_of(tune(job_request(2, matmul(2048))));
+  ASSERT_EQ(trials.size(), 2);
+  EXPECT_THAT(trials[1].options().tile(), ElementsAreArray(near.best().options().tile()));
+  EXPECT_THAT(trials[1].options().thread_tile(),
+              ElementsAreArray(near.best().options().thread_tile()));
+}
+
+TEST_F(JobsTest, RunsAtMostAHundredTrialsWithNoBudget) {
+  v1::StartJobRequest request = job_request(1);
+  request.clear_trials();
+  request.set_strategy(v1::STRATEGY_RANDOM);
+  EXPECT_EQ(tune(request).trials_run(), 100);
 }
 
 TEST_F(JobsTest, TuningAgainRepeatsNothingAndNeverLosesTheBest) {
