@@ -67,7 +67,7 @@ esac
 
 mapfile -t hardware_tests < <(grep -rhoP --include CMakeLists.txt \
   'tctune_test\(\K\w+(?= HARDWARE)' tests)
-programs=(tctune tctune-child "${hardware_tests[@]}")
+programs=(tctune tctune-child tctune-replay "${hardware_tests[@]}")
 
 deploy/setup.sh --tests --packaging
 configure -DTCTUNE_TESTS=ON

@@ -90,6 +90,9 @@ class ModelStrategy : public Strategy {
   }
 
   size_t lookahead() const override {
+    // The proposals that will be random in any case can all start at once.
+    if (histories_.empty() && heard_ < kFirstResults)
+      return kLeastLookahead + kFirstResults - 1 - heard_;
     return std::clamp(heard_ / kResultsPerLookahead, kLeastLookahead, kMostLookahead);
   }
 
