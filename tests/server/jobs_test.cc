@@ -66,7 +66,7 @@ TEST_F(JobsTest, SpendsItsBudgetAndChecksTheWinnerInFull) {
 TEST_F(JobsTest, StartsFromWhatWonAtTheNearestSizes) {
   tune(job_request(12, matmul(16)));
   const v1::Job near = tune(job_request(12, matmul(1024)));
-  ASSERT_FALSE(near.best().is_default());
+  ASSERT_GT(near.best().gain(), 1);
   const std::vector<v1::Trial> trials = trials_of(tune(job_request(2, matmul(2048))));
   ASSERT_EQ(trials.size(), 2);
   EXPECT_THAT(trials[1].options().tile(), ElementsAreArray(near.best().options().tile()));
