@@ -116,6 +116,11 @@ static __device__ __forceinline__ float round_to_odd(double x) {
   const float size = powf(fabsf(x), y);
   return 0.5f * y != truncf(0.5f * y) ? copysignf(size, x) : size;
 })"},
+      {"opaque", R"(// Keeps a value in a register, where the compiler would recompute it.
+static __device__ __forceinline__ int opaque(int x) {
+  asm volatile("" : "+r"(x));
+  return x;
+})"},
       {"to_tf32", R"(static __device__ __forceinline__ unsigned to_tf32(float x) {
   unsigned bits;
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));

@@ -263,6 +263,8 @@ class ExpressionPrinter {
         return builtin(node.name, node.type, operands);
       case Op::kShuffle:
         return call("__shfl_xor_sync", {operands[2], operands[0], operands[1]});
+      case Op::kOpaque:
+        return call(functions_.use("opaque"), operands);
       case Op::kToTf32:
         return call(functions_.use("to_tf32"), operands);
       default:

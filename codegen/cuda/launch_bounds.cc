@@ -31,13 +31,6 @@ Block bind_loop(const Expression& variable, const Expression& number, Block body
   return ir::when(number < ir::extent_of(variable), std::move(body));
 }
 
-bool has_barrier(const Block& body) {
-  bool found = false;
-  ir::visit(body,
-            [&](const ir::Statement& statement) { found |= statement.kind == ir::Kind::kBarrier; });
-  return found;
-}
-
 }  // namespace
 
 ir::Dimensions tighten(const ir::Dimensions& requested, int64_t work) {
@@ -71,7 +64,7 @@ void bind_launch(ir::Kernel& kernel, const std::optional<ir::Dimensions>& grid,
   const int64_t blocks = element_count(for_tiles);
   const Expression turn = ir::variable("tile_turn", ir::divide_up(tiles, blocks));
   // The next tile must not overwrite shared memory that this one is still reading.
-  if (ir::extent_of(turn) > 1 && has_barrier(body)) body += ir::barrier();
+  if (ir::extent_of(turn) > 1 && ir::has_barrier(body)) body += ir::barrier();
   body = bind_loop(tile, turn * blocks + number_of("blockIdx", for_tiles), std::move(body));
   body = ir::loop(ir::LoopKind::kSerial, turn, std::move(body));
   body = bind_loop(part, ir::variable("blockIdx.z", parts), std::move(body));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "codegen/cuda/allocate.h"
+#include "codegen/cuda/hoist_offsets.h"
 #include "codegen/cuda/launch_bounds.h"
 #include "codegen/cuda/naming.h"
 #include "codegen/cuda/shared_layout.h"
@@ -33,6 +34,8 @@ ir::Kernel lower(std::string name, ScheduledStage scheduled, const Machine& mach
   passed("lay out shared memory");
   body = flatten_accesses(std::move(body));
   passed("flatten accesses");
+  body = hoist_offsets(std::move(body), kernel.names);
+  passed("hoist offsets");
   bind_launch(kernel, scheduled.grid, scheduled.block);
   passed("tighten and bind the launch");
   allocate_memory(kernel, machine.shared_bytes_per_block);

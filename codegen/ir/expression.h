@@ -65,6 +65,7 @@ enum class Op : uint8_t {
   kCall,     // the builtin `name`
   kShuffle,  // operands: the value, the distance and the mask of lanes
   kToTf32,   // a float32 rounded to tf32, as a uint32
+  kOpaque,   // an int32 that the compiler must keep rather than recompute
 };
 
 // Both ends are included.

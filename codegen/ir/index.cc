@@ -264,6 +264,11 @@ Expression operator^(const Expression& index, const Expression& mask) {
   Expression mixed = scaled;
   if (middle->op == Op::kConstant && scaled->op == Op::kConstant) {
     mixed = middle->integer ^ scaled->integer;
+  } else if (std::optional<Digits> digits = split_low_digit(linear_form(middle), span / unit);
+             digits && !digits->low.terms.empty()) {
+    // Digits that come from different loops are flipped apart, so that each is known sooner.
+    mixed = (to_expression(digits->high) ^ (scaled / digits->unit)) * digits->unit +
+            (to_expression(digits->low) ^ (scaled % digits->unit));
   } else if (middle->range.highest != 0) {
     mixed = atom(Op::kXor, {middle, scaled}, 0, {0, span / unit - 1});
   }

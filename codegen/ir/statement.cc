@@ -75,6 +75,12 @@ void visit(const Block& block, const std::function<void(const Statement&)>& visi
   }
 }
 
+bool has_barrier(const Block& block) {
+  bool found = false;
+  visit(block, [&](const Statement& statement) { found |= statement.kind == Kind::kBarrier; });
+  return found;
+}
+
 Block rewrite(Block block, const std::function<Block(Statement)>& rewriter) {
   Block result;
   for (Statement& statement : block) {

@@ -81,6 +81,7 @@ inline Block barrier() { return instruction(Kind::kBarrier); }
 
 // Calls `visitor` on each statement, parents first.
 void visit(const Block& block, const std::function<void(const Statement&)>& visitor);
+bool has_barrier(const Block& block);
 // Replaces each statement by what `rewriter` makes of it, children first.
 Block rewrite(Block block, const std::function<Block(Statement)>& rewriter);
 // Applies `change` to every expression but the variables that loops and lets define.

@@ -1,0 +1,123 @@
+#include "codegen/cuda/hoist_offsets.h"
+
+#include <algorithm>
+
+#include "codegen/ir/index.h"
+
+namespace tctune::codegen {
+namespace {
+
+using ir::Block;
+using ir::Expression;
+using ir::Kind;
+using ir::Op;
+
+// The most registers that the offsets of one access may take.
+constexpr int64_t kLargestTable = 8;
+
+bool uses_only(const Expression& index, const ir::Expressions& variables) {
+  bool only = true;
+  ir::visit(index, [&](const Expression& node) {
+    only &= node->op != Op::kVariable || ir::contains(variables, node);
+    return only;
+  });
+  return only;
+}
+
+class OffsetHoister {
+ public:
+  OffsetHoister(const Block& loop, ir::Names& names) : names_(names) {
+    ir::visit(loop, [&](const ir::Statement& statement) {
+      if (statement.kind != Kind::kLoop && statement.kind != Kind::kLet) return;
+      const bool is_unrolled = statement.loop == ir::LoopKind::kUnrolled;
+      (is_unrolled ? unrolled_ : changing_).push_back(statement.operands[0]);
+    });
+  }
+
+  Block run(Block loop) {
+    loop = ir::rewrite(std::move(loop), [&](ir::Statement statement) -> Block {
+      // An address that goes to inline assembly folds its constants only if the rest is in sight.
+      if (statement.kind != Kind::kStore && statement.kind != Kind::kCopy) return statement;
+      Block block;
+      for (Expression& operand : statement.operands) {
+        operand = ir::replace(operand, [&](const Expression& node) -> Expression {
+          if (!node->has_load) return node;
+          if (node->op != Op::kLoad || node->buffer->space != ir::Space::kShared) return {};
+          return ir::load(node->buffer, {hoisted(node->operands[0], block)});
+        });
+      }
+      return block += std::move(statement);
+    });
+    return {before_, loop};
+  }
+
+ private:
+  // Adds to `block` what must come right before the access.
+  Expression hoisted(const Expression& offset, Block& block) {
+    Expression own = 0;
+    for (const auto& [atom, coefficient] : ir::linear_form(offset).terms) {
+      if (!atom->has_load && !ir::uses_any(atom, changing_) && !uses_only(atom, unrolled_)) {
+        own = own + atom * coefficient;
+      }
+    }
+    if (own->op == Op::kConstant) return offset;
+
+    // A swizzle mixes in constants of the unrolled loops, so it needs an offset for each of those.
+    ir::Expressions keys;
+    ir::Expressions entries;
+    std::vector<int64_t> shape;
+    const Expression formula = ir::replace(own, [&](const Expression& node) -> Expression {
+      if (node->op == Op::kConstant || !uses_only(node, unrolled_)) return {};
+      if (!ir::contains(keys, node)) {
+        keys.push_back(node);
+        shape.push_back(ir::extent_of(node));
+        entries.push_back(ir::variable("entry" + std::to_string(entries.size()), shape.back()));
+      }
+      return entries[std::find(keys.begin(), keys.end(), node) - keys.begin()];
+    });
+    const bool has_negative_key =
+        std::ranges::any_of(keys, [](const Expression& key) { return key->range.lowest < 0; });
+    if (element_count(shape) > kLargestTable || has_negative_key) return offset;
+
+    const ir::Buffer table = table_for(formula, entries, shape);
+    const Expression name = ir::alias_of(names_.fresh("offset"), own);
+    block += ir::let(name, ir::load(table, keys));
+    return offset - own + name;
+  }
+
+  ir::Buffer table_for(const Expression& formula, const ir::Expressions& entries,
+                       const std::vector<int64_t>& shape) {
+    for (const auto& [earlier, table] : tables_) {
+      if (earlier == formula && table->shape == shape) return table;
+    }
+    ir::Buffer table = ir::make_buffer(names_.fresh("thread_offsets"), ScalarType::kInt32,
+                                       ir::Space::kRegister, shape);
+    const Expression hidden = ir::operation(Op::kOpaque, ScalarType::kInt32, {formula});
+    before_ +=
+        {ir::declare(table), ir::unrolled(entries, ir::store(ir::load(table, entries), hidden))};
+    tables_.emplace_back(formula, table);
+    return table;
+  }
+
+  ir::Names& names_;
+  ir::Expressions unrolled_;
+  ir::Expressions changing_;
+  Block before_;
+  std::vector<std::pair<Expression, ir::Buffer>> tables_;
+};
+
+}  // namespace
+
+Block hoist_offsets(Block block, ir::Names& names) {
+  return ir::rewrite(std::move(block), [&](ir::Statement statement) -> Block {
+    if (statement.kind != Kind::kLoop || statement.loop != ir::LoopKind::kSerial ||
+        !ir::has_barrier(statement.body)) {
+      return statement;
+    }
+    Block loop = std::move(statement);
+    OffsetHoister hoister(loop, names);
+    return hoister.run(std::move(loop));
+  });
+}
+
+}  // namespace tctune::codegen
