@@ -7,7 +7,6 @@
 
 #include "codegen/ir/access.h"
 #include "codegen/ir/index.h"
-#include "proto/error.h"
 
 namespace tctune::codegen {
 namespace {
@@ -15,9 +14,6 @@ namespace {
 using ir::Expression;
 using ir::Op;
 using lang::Operation;
-
-// Keeps every count of iterations, and every product of one with a stride, far inside int64.
-constexpr double kMostIterations = 0x1p56;
 
 // The result as an index, or nothing if the operation is not one on indices.
 Expression index_operation(Operation operation, const ir::Expressions& operands) {
@@ -149,7 +145,6 @@ Step translate_statement(const lang::Statement& statement, const std::vector<ir:
   Step step{.tensor = statement.tensor, .reduction = statement.reduction};
   ir::Expressions left;
   ir::Expressions indices;
-  double iterations = 1;
   for (const lang::Axis& axis : statement.axes) {
     const bool is_left = indices.size() < buffer->shape.size();
     const Expression variable = ir::variable(
@@ -157,12 +152,6 @@ Step translate_statement(const lang::Statement& statement, const std::vector<ir:
     if (is_left) left.push_back(variable);
     if (!is_left && axis.extent() > 1) step.reduced.push_back(variable);
     indices.push_back(variable + axis.begin);
-    iterations *= static_cast<double>(axis.extent());
-  }
-  if (iterations > kMostIterations) {
-    throw InputError(
-        fmt::format("the statement on line {} has {:.2g} iterations; the limit is 2^56",
-                    statement.line, iterations));
   }
   step.element = ir::load(buffer, left);
   step.value = ValueTranslator(buffers, indices, numerics)(statement.value);
