@@ -8,7 +8,7 @@ packages=(
   g++ cmake ninja-build pkgconf ccache mold
   libabsl-dev libboost-dev libcli11-dev libeigen3-dev libfmt-dev libgrpc++-dev libhalide14-0-dev
   libprotobuf-dev libspdlog-dev libsqlite3-dev libssl-dev nlohmann-json3-dev
-  protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+  grpc-proto protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 toolkit_wheels=(
   nvidia-cuda-cccl==13.0.85 nvidia-cuda-crt==13.0.88 nvidia-cuda-nvcc==13.0.88

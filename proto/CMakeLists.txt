@@ -26,6 +26,17 @@ protobuf_generate(TARGET tctune_service_proto LANGUAGE grpc
   GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
   PLUGIN protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
 
+# gRPC serves the health check, but has no descriptor of it for reflection to give out.
+# protobuf_generate cannot keep the path of a file from outside this folder.
+set(health grpc/health/v1/health)
+add_custom_command(OUTPUT ${health}.pb.h ${health}.pb.cc
+  COMMAND protobuf::protoc --cpp_out=. -I ${TCTUNE_GRPC_PROTO_DIR} ${health}.proto
+  DEPENDS protobuf::protoc ${TCTUNE_GRPC_PROTO_DIR}/${health}.proto
+  VERBATIM)
+tctune_library(tctune_health_proto
+  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/${health}.pb.cc
+  PUBLIC tctune_proto)
+
 # What passes between tctune and its child processes.
 tctune_library(tctune_child_proto PUBLIC tctune_proto)
 tctune_generate_messages(tctune_child_proto child)

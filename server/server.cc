@@ -9,6 +9,7 @@
 
 #include <mutex>
 
+#include "grpc/health/v1/health.pb.h"
 #include "proto/grpc_lifetime.h"
 #include "server/address.h"
 #include "server/grpc_service.h"
@@ -26,6 +27,8 @@ void enable_standard_services() {
   static std::once_flag once;
   std::call_once(once, [] {
     grpc::EnableDefaultHealthCheckService(true);
+    // Reflection describes only what is linked in, and nothing else uses these messages.
+    grpc::health::v1::HealthCheckRequest::descriptor();
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
 }

@@ -3,6 +3,8 @@
 find_package(Threads REQUIRED)
 find_package(Protobuf REQUIRED) # Debian ships no CONFIG package for it
 find_package(gRPC CONFIG REQUIRED)
+find_path(TCTUNE_GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED
+  DOC "The folder of gRPC's own .proto files, from the package grpc-proto")
 find_package(absl CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(fmt CONFIG REQUIRED)

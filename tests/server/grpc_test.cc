@@ -1,5 +1,7 @@
 // The whole server, with the real compiler and emulator, as a gRPC client sees it.
 #include <gmock/gmock.h>
+#include <google/protobuf/descriptor.pb.h>
+#include <google/protobuf/unknown_field_set.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/impl/client_unary_call.h>
 
@@ -16,8 +18,10 @@
 namespace tctune::server {
 namespace {
 
+using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::IsSupersetOf;
 using ::testing::StartsWith;
 using ::testing::ThrowsMessage;
 using Stub = v1::Tuner::Stub;
@@ -33,6 +37,17 @@ template <typename Value>
 std::vector<Value> values_of(const std::string& data) {
   std::vector<Value> values(data.size() / sizeof(Value));
   std::memcpy(values.data(), data.data(), data.size());
+  return values;
+}
+
+// The strings or messages in one field of a message that is in the wire format.
+std::vector<std::string> field_of(const std::string& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  EXPECT_TRUE(fields.ParseFromString(message));
+  std::vector<std::string> values;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    if (fields.field(i).number() == number) values.push_back(fields.field(i).length_delimited());
+  }
   return values;
 }
 
@@ -278,14 +293,43 @@ TEST_F(GrpcTest, AJobOutlivesItsServerAndEndsWhenCancelled) {
   EXPECT_TRUE(last.has_best());
 }
 
-TEST_F(GrpcTest, AnswersHealthChecksAndReflection) {
+TEST_F(GrpcTest, AnswersHealthChecks) {
   constexpr const char* kServing = "\x08\x01";
   EXPECT_EQ(call_raw("/grpc.health.v1.Health/Check", ""), kServing);
   EXPECT_EQ(call_raw("/grpc.health.v1.Health/Check", "\x0a\x0ftctune.v1.Tuner"), kServing);
-  const std::string list_services = "\x3a\x01*";
-  EXPECT_THAT(
-      call_raw("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", list_services),
-      HasSubstr("tctune.v1.Tuner"));
+}
+
+TEST_F(GrpcTest, ReflectionDescribesEveryServiceThatItLists) {
+  // Field numbers in reflection.proto. Each of these answers is one list, in its field 1.
+  constexpr int kAskForSymbol = 4;
+  constexpr int kAskForServices = 7;
+  constexpr int kFiles = 4;
+  constexpr int kServices = 6;
+  const auto reflect = [&](int question, const std::string& argument, int answer) {
+    google::protobuf::UnknownFieldSet fields;
+    fields.AddLengthDelimited(question, argument);
+    std::string request;
+    fields.SerializeToString(&request);
+    const std::vector<std::string> found = field_of(
+        call_raw("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", request),
+        answer);
+    return found.empty() ? found : field_of(found.front(), 1);
+  };
+
+  std::vector<std::string> listed;
+  for (const std::string& entry : reflect(kAskForServices, "*", kServices)) {
+    const std::string& name = listed.emplace_back(field_of(entry, 1).at(0));
+    std::vector<std::string> described;
+    for (const std::string& bytes : reflect(kAskForSymbol, name, kFiles)) {
+      google::protobuf::FileDescriptorProto file;
+      ASSERT_TRUE(file.ParseFromString(bytes));
+      for (const auto& service : file.service()) {
+        described.push_back(file.package() + "." + service.name());
+      }
+    }
+    EXPECT_THAT(described, Contains(name));
+  }
+  EXPECT_THAT(listed, IsSupersetOf({"tctune.v1.Tuner", "grpc.health.v1.Health"}));
 }
 
 TEST_F(GrpcTest, ListensOnLoopbackAndNeverSharesItsPort) {
