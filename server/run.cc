@@ -48,6 +48,11 @@ void round_to_bfloat16(v1::TensorData& tensor) {
   tensor.set_dtype(std::string(dtype_name(ScalarType::kBFloat16)));
 }
 
+// Any byte but 0 is true, and kernels expect 1.
+void normalize_bools(v1::TensorData& tensor) {
+  for (char& byte : *tensor.mutable_data()) byte = byte == 0 ? 0 : 1;
+}
+
 // The request's problem with the sizes that its inputs' shapes give.
 v1::Problem sized_problem(const v1::RunRequest& request, const lang::Signature& signature) {
   std::vector<lang::Argument> arguments;
@@ -75,6 +80,7 @@ std::vector<v1::TensorData> take_inputs(v1::RunRequest& request, const lang::Sig
   for (v1::TensorData& input : *request.mutable_inputs()) {
     if (input.data().size() != byte_count(input)) refuse_length(input, input.data().size());
     if (needs_rounding(signature, input)) round_to_bfloat16(input);
+    if (type_of(input) == ScalarType::kBool) normalize_bools(input);
     inputs.push_back(std::move(input));
   }
   return inputs;

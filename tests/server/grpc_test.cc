@@ -207,6 +207,23 @@ TEST_F(GrpcTest, RoundsFloat32ForABfloat16Input) {
               ElementsAre(to_bfloat16(1), to_bfloat16(3)));
 }
 
+TEST_F(GrpcTest, TakesAnyBoolByteButZeroAsTrue) {
+  const std::string bytes = {'\x02', '\x01', '\xff', '\x00'};
+  for (const v1::DeviceKind device : {v1::DEVICE_KIND_EMULATOR, v1::DEVICE_KIND_CPU}) {
+    v1::RunRequest request = run_request(std::vector<float>(bytes.size()), device);
+    request.mutable_problem()->set_source("def f(bool(N) X) -> (Y) { Y(i) = int32(X(i)) }");
+    request.mutable_inputs(0)->set_dtype("bool");
+    request.mutable_inputs(0)->set_data(bytes);
+    const v1::RunResponse response = call(&Stub::Run, request);
+    ASSERT_EQ(response.outputs_size(), 1) << status_.error_message();
+    EXPECT_THAT(values_of<int32_t>(response.outputs(0).data()), ElementsAre(1, 1, 1, 0));
+
+    const auto answer = run_stream({header_of(request), chunk_of("X", bytes)});
+    ASSERT_EQ(answer.size(), 2) << status_.error_message();
+    EXPECT_THAT(values_of<int32_t>(answer[1].chunk().data()), ElementsAre(1, 1, 1, 0));
+  }
+}
+
 TEST_F(GrpcTest, RefusesInputsThatDoNotFit) {
   const std::vector<std::pair<std::function<void(v1::RunRequest&)>, std::string>> cases = {
       {[](auto& request) { request.mutable_inputs(0)->set_dtype("int32"); }, "int32"},
