@@ -6,6 +6,7 @@
 #include "proto/digest.h"
 #include "proto/error.h"
 #include "server/presenter.h"
+#include "tuner/measure/device.h"
 #include "tuner/search/tuning_loop.h"
 
 namespace tctune::server {
@@ -70,6 +71,7 @@ AcceptedJob accept_job(Workshop& workshop, const v1::StartJobRequest& request) {
   const Presenter presenter(request.problem());
   const lang::Program& program = presenter.program();
   check_limits(request);
+  measure::require_room_for_reference(program);
   const v1::DeviceInfo device = workshop.devices().open(request.device(), request.target()).info;
   search::check_request(program, device.target(), request.options(),
                         strategy_name(request.strategy()));

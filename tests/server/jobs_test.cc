@@ -136,6 +136,7 @@ TEST_F(JobsTest, BadRequestsAreRefusedAndStoreNothing) {
       {R"({"options": {"block": [2048]}})", "block"},
       {R"({"problem": {"source": "def f("}})", "error"},
       {R"({"problem": {"sizes": {"M": -1}}})", "M"},
+      {R"({"problem": {"sizes": {"M": 400000, "K": 400000, "N": 400000}}})", "host memory"},
   };
   for (const auto& [change, cause] : cases) {
     v1::StartJobRequest changed;

@@ -6,6 +6,7 @@
 #include "proto/error.h"
 #include "tuner/emulator/estimate.h"
 #include "tuner/measure/child_device.h"
+#include "tuner/measure/layout.h"
 #include "tuner/process/task.h"
 
 namespace tctune::measure {
@@ -79,6 +80,10 @@ std::unique_ptr<Device> open_device(v1::DeviceKind kind, const std::string& targ
   info.set_notice(fmt::format("{}, so kernels run on the emulator and times are estimates for {}",
                               why, info.target().model()));
   return make_child_device(info, 0, options);
+}
+
+void require_room_for_reference(const lang::Program& program) {
+  const ReferenceLayout layout(program);  // refuses what cannot fit
 }
 
 Machine describe_machine(const DeviceOptions& options) {

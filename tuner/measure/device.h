@@ -101,6 +101,10 @@ std::vector<v1::TensorData> run_on_cpu(const v1::Problem& problem,
                                        const std::stop_token& stop,
                                        const DeviceOptions& options = {});
 
+// Throws InputError if this machine's memory cannot hold the program's reference, without which no
+// device can evaluate a candidate. It allocates no tensor and starts no child.
+void require_room_for_reference(const lang::Program& program);
+
 struct Machine {
   std::vector<v1::DeviceInfo> gpus;
   std::string driver_version;  // empty with no driver
