@@ -121,6 +121,17 @@ std::optional<db::Ranking> find_ranking(db::Transaction& transaction, const lang
   return std::nullopt;
 }
 
+void check_agreement(db::Transaction& transaction, const db::StoredTrial& stored,
+                     const Wanted& wanted) {
+  const db::Ranking ranking = db::get_ranking(transaction, stored.ranking);
+  Difference difference;
+  if (!wanted.target.empty()) difference.compare("target", ranking.target.name(), wanted.target);
+  if (wanted.kind) difference.compare("timing", word_for(ranking.kind), word_for(*wanted.kind));
+  if (difference.fields.empty()) return;
+  throw InputError(fmt::format("trial {} differs from the request in {}", stored.trial.id(),
+                               fmt::join(difference.fields, ", ")));
+}
+
 db::Ranking require_ranking(db::Transaction& transaction, const lang::Program& program,
                             const Wanted& wanted) {
   if (auto ranking = find_ranking(transaction, program, wanted)) return *std::move(ranking);

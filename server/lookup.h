@@ -26,6 +26,11 @@ db::Database& database_to_read(Workshop& workshop);
 std::optional<db::Ranking> find_ranking(db::Transaction& transaction, const lang::Program& program,
                                         const Wanted& wanted);
 
+// Throws InputError if a trial is not of the target or the kind of time that is wanted. An empty
+// target agrees with any.
+void check_agreement(db::Transaction& transaction, const db::StoredTrial& stored,
+                     const Wanted& wanted);
+
 // The rest throw NotFoundError.
 db::Ranking require_ranking(db::Transaction& transaction, const lang::Program& program,
                             const Wanted& wanted);

@@ -223,7 +223,9 @@ v1::FetchKernelResponse Service::fetch_kernel(const v1::FetchKernelRequest& requ
   const lang::Program& program = presenter.program();
   const int rank = positive("the rank", request.has_rank() ? request.rank() : 1);
   const int64_t trial = request.has_trial() ? positive("the trial's id", request.trial()) : 0;
-  const Wanted wanted = resolve_wanted(workshop_, request.target(), request.device());
+  Wanted wanted = resolve_wanted(workshop_, request.target(), request.device());
+  // A trial has its own target, so the server's does not stand in for a missing one.
+  if (trial != 0 && request.target().empty()) wanted.target.clear();
 
   v1::FetchKernelResponse response;
   FoundResult found;
@@ -234,6 +236,7 @@ v1::FetchKernelResponse Service::fetch_kernel(const v1::FetchKernelRequest& requ
         trial != 0
             ? require_result(transaction, program, trial)
             : require_rank(transaction, require_ranking(transaction, program, wanted), rank));
+    if (trial != 0) check_agreement(transaction, found.stored, wanted);
     *response.mutable_result() = presenter.result(transaction, found.stored);
   }
   *response.mutable_bundle() =

@@ -196,6 +196,19 @@ TEST_F(ResultsTest, ATrialIsFetchedAtAnyRankButOnlyAsTheBinaryThatWasChecked) {
               fails_with<NotFoundError>("another version"));
 }
 
+TEST_F(ResultsTest, ATrialIsRefusedForAnotherTargetOrDevice) {
+  const v1::Result best = tune_with(R"("trials": 1, "target": "t4")").best();
+  const std::string trial = R"("trial": )" + std::to_string(best.trial());
+  for (const char* agreeing :
+       {"", R"(, "target": "T4")", R"(, "device": "DEVICE_KIND_EMULATOR")"}) {
+    EXPECT_EQ(fetch(trial + agreeing).bundle().manifest().artifact(), best.artifact()) << agreeing;
+  }
+  EXPECT_THAT([&] { fetch(trial + R"(, "target": "a100")"); },
+              fails_with<InputError>("target (stored t4, asked a100)"));
+  EXPECT_THAT([&] { fetch(trial + R"(, "device": "DEVICE_KIND_CUDA")"); },
+              fails_with<InputError>("timing (stored estimated, asked measured)"));
+}
+
 TEST_F(ResultsTest, CompilesEachContentOnce) {
   const v1::CompileResponse first = compile();
   EXPECT_FALSE(first.cached());
