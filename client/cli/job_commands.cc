@@ -104,6 +104,7 @@ ExitStatus tune(const Arguments& arguments) {
   if (!follow(service, job)) job = service->cancel_job(job.job());
 
   print_result(arguments, job, arguments.json ? "" : describe_ending(service, job));
+  warn(job.best().check().warning());
   const ExitStatus status = status_of_ended(job);
   if (arguments.out) {
     const std::string written = export_best(service, job, *arguments.out);
@@ -137,6 +138,7 @@ ExitStatus watch(const Arguments& arguments) {
     return ExitStatus::kDone;
   }
   print_result(arguments, job, arguments.json ? "" : describe_ending(service, job));
+  warn(job.best().check().warning());
   return status_of_ended(job);
 }
 

@@ -60,6 +60,8 @@ ExitStatus top(const Arguments& arguments) {
 
   const Service service(arguments);
   const v1::TopKResponse response = service->top_k(request, service.stop());
+  // The results of one problem share their reference, and so their warning.
+  if (!response.results().empty()) warn(response.results(0).check().warning());
   print_result(arguments, response,
                describe_results({response.results().begin(), response.results().end()}));
   return ExitStatus::kDone;
@@ -76,6 +78,7 @@ ExitStatus fetch(const Arguments& arguments) {
 
   const Service service(arguments);
   const v1::FetchKernelResponse response = service->fetch_kernel(request, service.stop());
+  warn(response.bundle().manifest().check().warning());
   client::write_bundle(response.bundle(), out);
   print_result(arguments, response, describe_bundle(response.bundle().manifest(), out));
   return ExitStatus::kDone;

@@ -46,12 +46,17 @@ std::string block_of(const v1::Launch& launch) {
   return describe_bounds(launch.block(), launch.requested_block());
 }
 
+std::string describe_check(const v1::Check& check) {
+  return enum_word(v1::Coverage_Name(check.coverage()), "COVERAGE_") +
+         (check.warning().empty() ? "" : " but weak");
+}
+
 void add_result(const v1::Result& result, bool compute_bound, Table& table) {
   std::vector<std::string> cells = {
       std::to_string(result.rank()), format_microseconds(result.timing().median_us()),
       result.gain() > 0 ? fmt::format("{:.2f}x", result.gain()) : "-",
       format_figure(compute_bound ? result.gflops() : result.gigabytes_per_second()),
-      enum_word(v1::Coverage_Name(result.check().coverage()), "COVERAGE_")};
+      describe_check(result.check())};
   const size_t shared_cells = cells.size();
   for (const v1::Launch& launch : result.launches()) {
     cells.insert(cells.end(), {grid_of(launch), block_of(launch)});

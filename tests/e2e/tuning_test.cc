@@ -60,6 +60,7 @@ TEST_F(Tuning, LeavesResultsThatOtherProcessesListFetchAndRun) {
   EXPECT_EQ(job.best().timing().kind(), v1::TIMING_KIND_ESTIMATED);
   EXPECT_EQ(manifest_of("best").artifact(), job.best().artifact());
   EXPECT_EQ(manifest_of("best").check().coverage(), v1::COVERAGE_FULL);
+  EXPECT_EQ(manifest_of("best").check().warning(), "");
 
   const auto top = ask<v1::TopKResponse>("top " + kMatmul + " -k 2");
   ASSERT_EQ(top.results_size(), 2);
@@ -93,6 +94,21 @@ TEST_F(Tuning, ARenamedProgramFetchesTheSameArtifactUnderItsOwnNames) {
   EXPECT_TRUE(read_file(path("renamed/kernel.cubin")) == read_file(path("original/kernel.cubin")));
   succeed("run renamed --input X=A.npy --input W=B.npy --out results");
   EXPECT_EQ(load("results/Y.npy"), product());
+}
+
+TEST_F(Tuning, SaysWhenACheckShowsLittle) {
+  write("nan.tc", "def f(float(N) x) -> (y, z) { y(i) = x(i) z(i) = sqrt(-1 - x(i) * x(i)) }");
+  const std::string problem = " nan.tc --size N=100";
+  const std::string warning =
+      "the check of output 2 is weak: on the test inputs, 100% of its values are infinite or NaN";
+  for (const std::string& line : {"tune" + problem + " --trials 1", "top" + problem}) {
+    const Finished finished = tctune(line);
+    ASSERT_EQ(finished.status, 0) << finished;
+    EXPECT_THAT(finished.errors, HasSubstr("warning: " + warning));
+    EXPECT_THAT(finished.output, HasSubstr("full but weak"));
+  }
+  EXPECT_THAT(tctune("fetch" + problem + " --out best").errors, HasSubstr("warning: " + warning));
+  EXPECT_EQ(manifest_of("best").check().warning(), warning);
 }
 
 TEST_F(Tuning, ShowsLiveProgressOnATerminalAndEndsWithATable) {

@@ -144,13 +144,21 @@ std::optional<std::string> weak_check_warning(const lang::Tensor& tensor,
   int64_t not_finite = 0;
   int64_t unbounded = 0;
   with_element_type(tensor.type, [&]<typename Element>() {
+    const auto value_of = [&](int64_t sample) {
+      return static_cast<double>(load<Element>(expected.values, sample * count / samples));
+    };
+    // The zeros of a mask are well checked by a tolerance that is tiny beside the other values.
+    double negligible = 0;
     for (int64_t sample = 0; sample < samples; ++sample) {
-      const int64_t position = sample * count / samples;
-      const auto value = static_cast<double>(load<Element>(expected.values, position));
-      const double tolerance = load_tolerance<Element>(expected, position);
+      const double value = value_of(sample);
+      if (std::isfinite(value)) negligible = std::max(negligible, 0x1p-20 * std::abs(value));
+    }
+    for (int64_t sample = 0; sample < samples; ++sample) {
+      const double value = value_of(sample);
+      const double tolerance = load_tolerance<Element>(expected, sample * count / samples);
       if (!std::isfinite(value)) {
         ++not_finite;
-      } else if (tolerance > 0 && tolerance >= std::abs(value)) {
+      } else if (tolerance > negligible && tolerance >= std::abs(value)) {
         ++unbounded;
       }
     }

@@ -161,5 +161,26 @@ TEST_F(Compare, WarnsOfAWeakCheck) {
               Optional(HasSubstr("50% of its values are infinite or NaN")));
 }
 
+TEST_F(Compare, WarnsOfWideTolerancesButNotOfMaskedZeros) {
+  values_ = {0, 0, 0, 0, 0.5, 1};
+  tolerances_.assign(6, 1e-30F);
+  EXPECT_EQ(weak_check_warning(tensor_, expected()), std::nullopt);
+  tolerances_.assign(6, 2);
+  EXPECT_THAT(weak_check_warning(tensor_, expected()),
+              Optional(HasSubstr("100% of its values are no larger than their rounding error")));
+}
+
+TEST(Inputs, GiveEveryExampleASoundCheck) {
+  for (const testing::Workload& workload : testing::workloads()) {
+    Harness harness(workload.source, workload.check.sizes);
+    harness.generate(Pass::kRandom);
+    harness.expect();
+    for (const auto& [name, output] : workload.check.outputs) {
+      EXPECT_EQ(weak_check_warning(harness.tensor(name), harness.expected(name)), std::nullopt)
+          << workload.name;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tctune::reference

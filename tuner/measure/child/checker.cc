@@ -24,8 +24,8 @@ v1::EvaluationReport failed(v1::Outcome outcome, const std::exception& error) {
   return report;
 }
 
-v1::EvaluationReport passed(const v1::Manifest& manifest, int64_t blocks_run, double worst_error,
-                            v1::Profile profile) {
+v1::EvaluationReport passed(const v1::Manifest& manifest, const Expectations& expectations,
+                            int64_t blocks_run, double worst_error, v1::Profile profile) {
   v1::EvaluationReport report;
   report.set_outcome(v1::OUTCOME_OK);
   v1::Check& check = *report.mutable_check();
@@ -34,6 +34,7 @@ v1::EvaluationReport passed(const v1::Manifest& manifest, int64_t blocks_run, do
   check.set_coverage(blocks_run == check.blocks_total() ? v1::COVERAGE_FULL : v1::COVERAGE_SAMPLED);
   check.set_integer_pass(true);
   check.set_worst_error(worst_error);
+  check.set_warning(expectations.warning());
   *report.mutable_profile() = std::move(profile);
   return report;
 }
@@ -92,7 +93,8 @@ v1::EvaluationReport check_in_full(const v1::EvaluateTask& task, const Expectati
       executor.profile(task.has_incumbent_us() ? std::optional(task.incumbent_us()) : std::nullopt);
   const double second =
       run_pass(manifest, expectations, Pass::kSmallIntegers, outputs, executor, tensors);
-  return passed(manifest, count_blocks(manifest), std::max(first, second), std::move(profile));
+  return passed(manifest, expectations, count_blocks(manifest), std::max(first, second),
+                std::move(profile));
 }
 
 v1::EvaluationReport check_on_emulator(const v1::EvaluateTask& task,
@@ -129,7 +131,8 @@ v1::EvaluationReport check_on_emulator(const v1::EvaluateTask& task,
     if (share_of_limit <= (doubt->grave ? 1 : 0.1)) return in_full(device.threads());
     if (doubt->grave) throw WrongResult(doubt->reason);
   }
-  return passed(manifest, first.blocks_run, std::max(first.worst_error, second.worst_error),
+  return passed(manifest, expectations, first.blocks_run,
+                std::max(first.worst_error, second.worst_error),
                 executor.estimate(first.statistics));
 }
 

@@ -26,7 +26,27 @@ Expectations::Expectations(lang::Program program, uint64_t id, int memory)
       id_(id),
       layout_(program_),
       memory_(process::checked(fcntl(memory, F_DUPFD_CLOEXEC, 0), "keep the reference")),
-      mapping_(memory, process::Access::kRead) {}
+      mapping_(memory, process::Access::kRead),
+      warning_(find_warning()) {}
+
+reference::Expected Expectations::expected(reference::Pass pass, int tensor) const {
+  return {values(pass, tensor), layout_.tolerances(pass, tensor).within(mapping_.bytes())};
+}
+
+// The random pass decides: small integers cannot stand in for it, as they leave most bits unused.
+std::string Expectations::find_warning() const {
+  std::string warnings;
+  int outputs = 0;
+  for (int i = 0; i < std::ssize(program_.tensors); ++i) {
+    if (program_.tensors[i].role != lang::Role::kOutput) continue;
+    lang::Tensor output = program_.tensors[i];
+    output.name = fmt::format("output {}", ++outputs);
+    const auto warning =
+        reference::weak_check_warning(output, expected(reference::Pass::kRandom, i));
+    if (warning) warnings += (warnings.empty() ? "" : "; ") + *warning;
+  }
+  return warnings;
+}
 
 int Expectations::position_of(const v1::PlanTensor& tensor) const {
   const lang::Role role = is_input(tensor) ? lang::Role::kInput : lang::Role::kOutput;
@@ -56,9 +76,8 @@ void Expectations::check_signature(const v1::Manifest& manifest) const {
 double Expectations::check(reference::Pass pass, int tensor, std::span<const std::byte> got,
                            int64_t first) const {
   const lang::Tensor& described = program_.tensors[tensor];
-  const reference::Expected expected = {values(pass, tensor),
-                                        layout_.tolerances(pass, tensor).within(mapping_.bytes())};
-  const reference::Comparison comparison = reference::compare(described, expected, got, first);
+  const reference::Comparison comparison =
+      reference::compare(described, expected(pass, tensor), got, first);
   // A tolerance can be wide enough to accept poison. Kernels do make the first pass's NaN, and any
   // integer, but not the second pass's number nor such a bool.
   const bool poison_is_proof = described.type == ScalarType::kBool ||
@@ -73,10 +92,10 @@ double Expectations::check(reference::Pass pass, int tensor, std::span<const std
 void Expectations::check_written(reference::Pass pass, int tensor, std::span<const std::byte> got,
                                  int64_t first) const {
   const size_t size = byte_size(program_.tensors[tensor].type);
-  const std::span<const std::byte> expected = values(pass, tensor).subspan(first * size);
+  const std::span<const std::byte> wanted = values(pass, tensor).subspan(first * size);
   for (size_t at = 0; at < got.size(); at += size) {
     if (got[at] != poison_for(pass) || !is_poison(got.subspan(at, size), pass) ||
-        is_poison(expected.subspan(at, size), pass)) {
+        is_poison(wanted.subspan(at, size), pass)) {
       continue;
     }
     throw WrongResult(fmt::format("{} was never written",

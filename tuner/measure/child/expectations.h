@@ -39,6 +39,10 @@ class Expectations {
   const lang::Program& program() const { return program_; }
   uint64_t id() const { return id_; }
 
+  // Why matching this reference shows little, or empty. It counts outputs from 1, because a result
+  // is shared by programs that name them differently.
+  const std::string& warning() const { return warning_; }
+
   // The position in the program of the input or output that a manifest names.
   int position_of(const v1::PlanTensor& tensor) const;
 
@@ -62,6 +66,8 @@ class Expectations {
                int64_t first = 0) const;
 
  private:
+  reference::Expected expected(reference::Pass pass, int tensor) const;
+  std::string find_warning() const;
   void check_written(reference::Pass pass, int tensor, std::span<const std::byte> got,
                      int64_t first) const;
 
@@ -70,6 +76,7 @@ class Expectations {
   ReferenceLayout layout_;
   process::Descriptor memory_;
   process::Mapping mapping_;
+  std::string warning_;
 };
 
 }  // namespace tctune::measure
