@@ -196,7 +196,9 @@ ir::Block lay_out_shared_memory(ir::Block block, int64_t available_bytes) {
   for (const Usage& usage : collector.usages) {
     const ir::BufferInfo& old = *usage.buffer;
     const Layout layout = best_layout(usage, available_bytes - 16);
-    const int64_t size = layout.plane_size() * extents_of(old)[0];
+    // In whole vectors, since NVRTC may widen a load of the last elements.
+    const int64_t size =
+        ir::round_up(layout.plane_size() * extents_of(old)[0], 16 / byte_size(old.type));
     const ir::Buffer flat = ir::make_buffer(old.name, old.type, old.space, {size});
     available_bytes -= ir::round_up(flat->bytes(), 16) - ir::round_up(old.bytes(), 16);
     laid_out[usage.buffer] = {flat, layout};

@@ -27,6 +27,24 @@ std::string kernel_of(const std::string& body, const std::string& attributes = "
          " {\n.reg .b32 r<2>; .reg .pred p;\n" + body + "\n}";
 }
 
+TEST(Faults, AVectorMayPassATensorsEndOnlyWithElementsThatNothingUses) {
+  const auto last_used = [](const std::string& element) {
+    const Module module(R"(.version 8.0 .target sm_80
+      .entry k(.param .u64 in, .param .u64 out) {
+        .reg .f32 a, b, c, d; .reg .b64 p, q;
+        ld.param.u64 p, [in]; ld.param.u64 q, [out];
+        ld.global.nc.v4.f32 {a, b, c, d}, [p];
+        st.global.f32 [q], )" +
+                        element + "; ret; }");
+    const std::vector<float> in = {1, 2, 3};
+    std::vector<float> out(1);
+    Call(module, "k", {1}, {1}).in("In", in).out("Out", out).run();
+    return out[0];
+  };
+  EXPECT_EQ(last_used("c"), 3);
+  expect_fault([&] { last_used("d"); }, kOutOfBounds, "16 bytes at offset 0 of In");
+}
+
 TEST(Faults, AreCaughtAndLocated) {
   struct Case {
     const char* kernel;

@@ -54,7 +54,10 @@ void analyse_uses(Graph& graph) {
   for (Node& node : graph.nodes) {
     for (Operation& operation : node.operations) {
       if (operation.results.empty()) continue;
-      if (operation.may_touch_shared) mark_idle_elements(operation, uses);
+      const Role role = operation.cost.role;
+      if (operation.may_touch_shared || role == Role::kLoadGlobal || role == Role::kLoadReadOnly) {
+        mark_idle_elements(operation, uses);
+      }
       const Uses& result = uses[operation.results[0]];
       const auto any_source = [&](auto test) {
         return std::ranges::any_of(operation.sources, test);

@@ -1,4 +1,5 @@
 // ld and st. Both go through a packed form: each lane's bytes, end to end.
+#include <bit>
 #include <cstring>
 
 #include "tuner/emulator/instructions/access.h"
@@ -105,8 +106,15 @@ void access_local(Warp& warp, const Mode& mode, const PerLane<uint32_t>& address
 void access_global(Warp& warp, const Mode& mode, const PerLane<uint64_t>& addresses, Mask mask,
                    Direction direction, Packed& packed) {
   Places places;
-  warp.block->global.locate(addresses, mask, size_of(mode), size_of(mode), direction, places);
-  transfer(places, mask, size_of(mode), direction, packed);
+  // NVRTC reads three aligned elements as four, even at the end of a tensor. The vector lies within
+  // one sector, so on a GPU that is harmless.
+  const uint32_t size = size_of(mode);
+  const uint32_t wanted = ~uint32_t{mode.unused} & ((1U << mode.count) - 1);
+  const uint32_t used = bytes_of(mode.type) * std::bit_width(wanted | 1U);
+  warp.block->global.locate(addresses, mask, used, size, direction, places);
+  if (used == size) return transfer(places, mask, size, direction, packed);
+  packed.fill({});
+  for_each_lane(mask, [&](int lane) { std::memcpy(&packed[lane * size], places[lane], used); });
 }
 
 void access_generic(Warp& warp, const Mode& mode, const PerLane<uint64_t>& addresses, Mask mask,
