@@ -2,6 +2,8 @@ tctune_library(tctune_emulator_harness
   SOURCES harness.cc
   PUBLIC tctune_emulator_core
   PRIVATE tctune_test_support CUDA::nvrtc)
+# NVRTC opens its builtins by name, and inherits a program's RPATH but not its RUNPATH.
+target_link_options(tctune_emulator_harness INTERFACE LINKER:--disable-new-dtags)
 list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include_directory)
 target_compile_definitions(tctune_emulator_harness PRIVATE
   TCTUNE_CUDA_INCLUDE_DIRECTORY="${cuda_include_directory}")
