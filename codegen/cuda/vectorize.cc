@@ -99,7 +99,7 @@ class LoopVectorizer {
       for (const auto& [earlier, vector] : loaded_) {
         if (earlier == node) return vector;
       }
-      const Expression vector = new_vector(node->buffer);
+      Expression vector = new_vector(node->buffer);
       before_ += ir::when(guard, copy(vector, node, width_of(node)));
       if (ir::is_true(guard)) loaded_.emplace_back(node, vector);
       return vector;

@@ -150,7 +150,7 @@ class StrictMarker : public Halide::Internal::IRGraphMutator {
   using IRGraphMutator::mutate;
 
   Expr mutate(const Expr& expression) override {
-    const Expr inner = IRGraphMutator::mutate(expression);
+    Expr inner = IRGraphMutator::mutate(expression);
     if (!inner.type().is_float()) return inner;
     return marked_.try_emplace(inner, strict_float(inner)).first->second;
   }

@@ -102,7 +102,7 @@ class Rules {
         node_.type == ScalarType::kFloat32
             ? bits_of(widen(a_.value) * widen(b_.value)) != bits_of(widen(value_))
             : !is_short(a_.value) || !is_short(b_.value);
-    const Expr residue = plus(only_if(is_rounded, roundings(2)), flushing());
+    Expr residue = plus(only_if(is_rounded, roundings(2)), flushing());
     if (!inherited_.defined()) return residue;
     // Infinity times what may be zero or of either sign could be anything.
     const auto may_be_zero = [](const Bounded& x) {
@@ -118,8 +118,7 @@ class Rules {
     const Node& divisor = *node_.operands[1];
     const bool only_scales =
         divisor.operation == Operation::kConstant && std::abs(divisor.real) == grain_of(divisor);
-    const Expr own =
-        approximate_ && !only_scales ? roundings(6) : plus(rounding_apart(3), flushing());
+    Expr own = approximate_ && !only_scales ? roundings(6) : plus(rounding_apart(3), flushing());
     if (!inherited_.defined()) return own;
     const Expr least_divisor = max(absolute(widen(b_.value)) - b_.error_or_zero(), real(0));
     const Expr spread =
@@ -194,7 +193,7 @@ class Rules {
     if (name == "fdivide") return of_quotient();
     if (name == "fmin" || name == "fmax") return inherited_.defined() ? of_extremum() : Expr();
     const int position = find_builtin(name);
-    const Expr own = inaccuracy(builtin_at(position));
+    Expr own = inaccuracy(builtin_at(position));
     if (!inherited_.defined()) return own;
     return plus(or_unbounded(spread_of_call(position) + if_unbounded(inherited_)), own);
   }
@@ -235,7 +234,7 @@ class Rules {
   Expr approximation(FastForm form) const {
     const Expr argument = finite_size(a_.value);
     const Expr size = finite_size(value_);
-    const Expr step = real(0x1p-21);
+    Expr step = real(0x1p-21);
     switch (form) {
       case FastForm::kSame:
         return {};

@@ -157,7 +157,8 @@ class NestBuilder {
   // Sets the reduced indices, to cover either whole vectors or the terms that those leave over.
   RDom reduction_loops(bool leftovers) {
     std::vector<int> order(nest_.reduced_axes.rbegin(), nest_.reduced_axes.rend());
-    std::ranges::stable_partition(order, [&](int axis) { return axis == vector_axis_; });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](int axis) { return axis == vector_axis_; });
     Halide::Region region;
     for (const int axis : order) {
       int64_t count = axis == chunked_axis_ ? divide_up(steps(axis), kChunks) : steps(axis);

@@ -76,8 +76,8 @@ struct Digest {
 
 Digest digest(std::span<const Observation> results, const std::function<Input(size_t)>& input_at) {
   std::vector<size_t> positions = most_telling(results);
-  std::ranges::stable_partition(
-      positions, [&](size_t position) { return results[position].time.has_value(); });
+  std::stable_partition(positions.begin(), positions.end(),
+                        [&](size_t position) { return results[position].time.has_value(); });
   Evidence evidence = {.trends = {Trend()}};  // bulk has none
   for (const size_t position : positions) {
     evidence.inputs.push_back(input_at(position));
