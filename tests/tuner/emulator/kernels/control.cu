@@ -105,8 +105,10 @@ KERNEL locked_counter(int* out) {
 }
 
 KERNEL halves(int* out) {
-  const __half2 pair = __hfma2(__floats2half2_rn(T, 1), __float2half2_rn(2), __floats2half2_rn(1, T));
-  const __nv_bfloat16 brain = __hmax(__int2bfloat16_rn(T) * __float2bfloat16(2), __float2bfloat16(9));
+  const __half2 pair =
+      __hfma2(__floats2half2_rn(T, 1), __float2half2_rn(2), __floats2half2_rn(1, T));
+  const __nv_bfloat16 brain =
+      __hmax(__int2bfloat16_rn(T) * __float2bfloat16(2), __float2bfloat16(9));
   const __half quotient = __hdiv(__low2half(pair), __float2half(0.5f)) * hexp(__float2half(0));
   out[T] = __half2int_rn(quotient) + (int)__high2float(pair) + __bfloat162int_rz(brain);
 }

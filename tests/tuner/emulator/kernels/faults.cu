@@ -13,7 +13,9 @@ __device__ void copy_later(float* target, const float* source) {
 FAULTY(overrun) { out[T + 1] = in[T]; }
 FAULTY(underrun) { out[T] = in[T - n / 64]; }
 FAULTY(null_pointer) { out[T] = ((const float*)(size_t)(n - 64))[T]; }
-FAULTY(misaligned) { out[T] = ((const float2*)(in + n / 64))[T / 4].x * ((const float2*)(in + n / 64))[T / 4].y; }
+FAULTY(misaligned) {
+  out[T] = ((const float2*)(in + n / 64))[T / 4].x * ((const float2*)(in + n / 64))[T / 4].y;
+}
 FAULTY(input_write) { ((float*)in)[T] = 0; }
 
 FAULTY(shared_overrun) {

@@ -57,6 +57,7 @@ KERNEL __launch_bounds__(256)
   for (int i = 0; i < 16; ++i) {
     const float* four = &sums[i / 2][i % 2 * 4];
     const int row = blockIdx.y * 128 + y + i / 8 * 64 + i / 2 % 4;
-    *(float4*)(c + row * n + blockIdx.x * 128 + x + i % 2 * 64) = {four[0], four[1], four[2], four[3]};
+    *(float4*)(c + row * n + blockIdx.x * 128 + x + i % 2 * 64) = {four[0], four[1], four[2],
+                                                                   four[3]};
   }
 }
