@@ -22,3 +22,4 @@ tctune_library(tctune_codegen
   PUBLIC tctune_lang tctune_target
   PRECOMPILE <algorithm> <functional> <map> <memory> <string> <vector> <fmt/format.h>
     <google/protobuf/message.h>)
+add_subdirectory(onnx)
