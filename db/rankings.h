@@ -24,6 +24,9 @@ struct Structure {
   std::vector<int64_t> extents;
 };
 
+// The fastest units that a problem's arithmetic can use. These numbers are stored.
+enum class Arithmetic : uint8_t { kFloat32, kFloat64, kTensor, kTf32 };
+
 struct Problem {
   std::string key;
   std::string program_key;
@@ -35,6 +38,7 @@ struct Problem {
   int64_t min_bytes = 0;
   v1::Problem as_sent;
   Structure structure;
+  Arithmetic arithmetic = Arithmetic::kFloat32;
 };
 
 // With the same toolchain, the same source gives the same binary.

@@ -29,14 +29,14 @@ struct ServerOptions {
   std::filesystem::path database;
   // HOST:PORT, or PORT or :PORT on loopback. Port 0 takes a free one.
   //
-  // Without it the server is private: only channel() and `socket` reach it, it opens the database
-  // when a call first needs it, and it never resumes an abandoned job.
+  // Without it the server is private: only channel(), `socket` and `http` reach it, it opens the
+  // database when a call first needs it, and it never resumes an abandoned job.
   std::optional<std::string> listen;
   // Where a private server makes a Unix socket, for another process.
   std::optional<std::filesystem::path> socket;
   // How many jobs run at once. The others wait.
   int running_jobs = 2;
-  // Where to serve HTTP, in the form of `listen`.
+  // Where to serve the dashboard, the JSON API, the probes and the metrics, as in `listen`.
   std::optional<std::string> http;
   // For both addresses.
   AccessOptions access;
