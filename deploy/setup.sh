@@ -7,9 +7,10 @@ source "$(dirname "$0")/common.sh"
 packages=(
   g++ cmake ninja-build pkgconf ccache mold
   libabsl-dev libboost-dev libcli11-dev libeigen3-dev libfmt-dev libgrpc++-dev libhalide14-0-dev
-  libcpp-httplib-dev prometheus-cpp-dev
+  libcpp-httplib-dev libonnx-dev prometheus-cpp-dev
   libprotobuf-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev
   grpc-proto protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+  esbuild libjs-chart.js libjs-highlight.js
 )
 toolkit_wheels=(
   nvidia-cuda-cccl==13.0.85 nvidia-cuda-crt==13.0.88 nvidia-cuda-nvcc==13.0.88
@@ -22,6 +23,7 @@ python_wheels=(
 )
 python_test_wheels=(
   'jax<0.13' pytest==9.2.0 'pyyaml<7'
+  onnx==1.24.0 onnxruntime==1.32.0 onnxscript==0.7.2 playwright==1.66.1
   types-grpcio==1.85.0.20261028 types-protobuf==7.37.0.20261218 types-tqdm==4.70.0.20261217
 )
 
@@ -93,11 +95,22 @@ install_cuda() {
   [[ -n $root ]] || install_cuda_wheels
 }
 
+# conda_tools NAME PACKAGE...: installs them from conda-forge in $cache/NAME. Fails without micromamba.
+conda_tools() {
+  local folder=$cache/$1
+  shift
+  [[ -f $folder/complete ]] && return
+  rm -rf "$folder" # what an interrupted run has left
+  step "Installing $* in $folder"
+  has micromamba &&
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" &&
+    touch "$folder/complete"
+}
+
 # Debian does not package grpcurl. One test uses it, and skips without it.
 install_grpcurl() {
   has grpcurl && return
-  if has micromamba && micromamba create --quiet --yes --prefix "$cache/grpcurl" \
-    --override-channels --channel conda-forge grpcurl; then
+  if conda_tools grpcurl grpcurl; then
     mkdir -p "$cache/bin"
     ln -sf ../grpcurl/bin/grpcurl "$cache/bin/grpcurl"
   else
@@ -107,15 +120,14 @@ install_grpcurl() {
 
 # Debian packages no kube-apiserver.
 install_kubernetes() {
-  [[ -f $cache/kubernetes/complete ]] && return
-  rm -rf "$cache/kubernetes" # what an interrupted run has left
-  step "Installing kube-apiserver, kubectl and etcd in $cache/kubernetes"
-  if has micromamba && micromamba create --quiet --yes --prefix "$cache/kubernetes" \
-    --override-channels --channel conda-forge kubernetes-{server,client}=1.34 etcd; then
-    touch "$cache/kubernetes/complete"
-  else
+  conda_tools kubernetes kubernetes-{server,client}=1.34 etcd ||
     echo "setup.sh: without micromamba to fetch them, their tests will be skipped" >&2
-  fi
+}
+
+install_linters() {
+  python_tools lint mypy==2.5.0 ruff==0.17.8
+  # Debian's ESLint is too old to read today's JavaScript, and its Node to strip types.
+  conda_tools eslint eslint=9.39.2 'nodejs>=24' || fail "ESLint comes from conda-forge, by micromamba"
 }
 
 # Unpacked, since to install Debian's package would also start a Prometheus server.
@@ -173,9 +185,15 @@ for_deployment=false
 nvrtc=
 for option in "$@"; do
   case $option in
-    --tests) packages+=(libbenchmark-dev libgmock-dev libgtest-dev openssl python3) && for_tests=true ;;
-    --python) packages+=(git python3-venv) && for_python=true ;;
-    --lint) packages+=(clang-format clang-tidy-22 python3-venv shellcheck) && for_lint=true ;;
+    --tests)
+      packages+=(libbenchmark-dev libgmock-dev libgtest-dev libonnx-testdata openssl python3)
+      for_tests=true
+      ;;
+    --python) packages+=(chromium fonts-liberation git python3-venv) && for_python=true ;;
+    --lint)
+      packages+=(clang-format clang-tidy-22 node-typescript python3-venv shellcheck)
+      for_lint=true
+      ;;
     --packaging) packages+=(dpkg-dev file patchelf xz-utils) ;;
     --deployment) packages+=(systemd) && for_deployment=true ;;
     --nvrtc=1[23]) nvrtc=${option#*=} ;;
@@ -195,4 +213,4 @@ if $for_deployment; then
   install_kubernetes
   install_promtool
 fi
-if $for_lint; then python_tools lint mypy==2.5.0 ruff==0.17.8; fi
+if $for_lint; then install_linters; fi
