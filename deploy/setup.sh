@@ -10,7 +10,7 @@ packages=(
   libcpp-httplib-dev libonnx-dev prometheus-cpp-dev
   libprotobuf-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev
   grpc-proto protobuf-compiler protobuf-compiler-grpc zlib1g-dev
-  esbuild libjs-chart.js libjs-highlight.js
+  esbuild node-chart.js node-diff node-highlight.js
 )
 toolkit_wheels=(
   nvidia-cuda-cccl==13.0.85 nvidia-cuda-crt==13.0.88 nvidia-cuda-nvcc==13.0.88
