@@ -162,6 +162,13 @@ void redescribe_job(Transaction& transaction, int64_t id, const v1::Job& descrip
                        work_key, id);
 }
 
+void describe_stages(Transaction& transaction, int64_t id,
+                     const std::vector<v1::JobStage>& stages) {
+  v1::Job description = description_of_job(transaction, id);
+  description.mutable_stages()->Assign(stages.begin(), stages.end());
+  transaction->execute("UPDATE jobs SET description = ? WHERE id = ?", description, id);
+}
+
 std::optional<int64_t> find_unfinished_job(Transaction& transaction, std::string_view work_key) {
   const int64_t id = transaction->integer(
       "SELECT id FROM jobs INDEXED BY jobs_by_work WHERE work_key = ? AND ended = 0 ORDER BY id",
@@ -219,6 +226,10 @@ void begin_job(Transaction& transaction, int64_t id, int64_t ranking) {
       "UPDATE jobs SET state = ?1, inherited_trial = iif(ranking = ?2, inherited_trial, 0), "
       "ranking = ?2 WHERE id = ?3",
       v1::JOB_STATE_RUNNING, ranking, id);
+  enter_ranking(transaction, id, ranking);
+}
+
+void enter_ranking(Transaction& transaction, int64_t id, int64_t ranking) {
   transaction->execute("UPDATE rankings SET last_job = max(last_job, ?) WHERE id = ?", id, ranking);
   note_use(transaction, ranking);
 }

@@ -48,11 +48,13 @@ struct JobFilter {
 int64_t add_job(Transaction& transaction, const Owner& owner, int64_t ranking,
                 const v1::Job& description, std::string_view work_key = {});
 
-// Those five fields alone.
+// Those five fields alone, and its stages.
 v1::Job description_of_job(Transaction& transaction, int64_t id);
 // For a job whose device was only a guess when it was added.
 void redescribe_job(Transaction& transaction, int64_t id, const v1::Job& description,
                     std::string_view work_key);
+// Their `tensors` have canonical names, and their `lines` are positions among the statements.
+void describe_stages(Transaction& transaction, int64_t id, const std::vector<v1::JobStage>& stages);
 
 std::optional<int64_t> find_unfinished_job(Transaction& transaction, std::string_view work_key);
 int64_t count_queued_jobs(Transaction& transaction);
@@ -75,6 +77,8 @@ void mark_running(Transaction& transaction, int64_t id, std::string_view activit
 void mark_waiting(Transaction& transaction, int64_t id, std::string_view reason);
 // Marks it as running. A resumed job's device, and so its ranking, may differ from the first.
 void begin_job(Transaction& transaction, int64_t id, int64_t ranking);
+// Notes that a job is about to store trials in a ranking, which may be that of one of its stages.
+void enter_ranking(Transaction& transaction, int64_t id, int64_t ranking);
 void set_activity(Transaction& transaction, int64_t id, std::string_view activity);
 void raise_progress(Transaction& transaction, int64_t id, double progress);
 void forget_crashes(Transaction& transaction, int64_t id);

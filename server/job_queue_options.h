@@ -21,6 +21,8 @@ struct JobQueueOptions {
   std::chrono::milliseconds turn = std::chrono::minutes(10);
   // How long a server's job pauses on a full disk before it tries again.
   std::chrono::milliseconds disk_pause{5'000};
+  // A program with at least so many stages is tuned stage by stage.
+  int many_stages = 4;
 };
 
 }  // namespace tctune::server
