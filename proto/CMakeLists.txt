@@ -13,14 +13,15 @@ function(tctune_generate_messages target)
 endfunction()
 
 tctune_library(tctune_proto
-  SOURCES json.cc
+  SOURCES json.cc phases.cc
   PUBLIC tctune_basics protobuf::libprotobuf)
-tctune_generate_messages(tctune_proto archive bundle job options problem result target timing)
+tctune_generate_messages(tctune_proto archive bundle debugging job options phase problem result
+  target timing)
 target_include_directories(tctune_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 
 # The service is apart from the messages that are stored, so that only its two ends need gRPC.
 tctune_library(tctune_service_proto SOURCES grpc_lifetime.cc PUBLIC tctune_proto gRPC::grpc++)
-tctune_generate_messages(tctune_service_proto library service)
+tctune_generate_messages(tctune_service_proto gradient library service)
 protobuf_generate(TARGET tctune_service_proto LANGUAGE grpc
   PROTOS ${CMAKE_CURRENT_SOURCE_DIR}/tctune/v1/library.proto
     ${CMAKE_CURRENT_SOURCE_DIR}/tctune/v1/service.proto
@@ -44,6 +45,10 @@ add_custom_command(OUTPUT ${health}.pb.h ${health}.pb.cc
 tctune_library(tctune_health_proto
   SOURCES ${CMAKE_CURRENT_BINARY_DIR}/${health}.pb.cc
   PUBLIC tctune_proto)
+
+# What an imported ONNX model is described by.
+tctune_library(tctune_onnx_proto PUBLIC tctune_proto)
+tctune_generate_messages(tctune_onnx_proto onnx_import)
 
 # What passes between tctune and its child processes.
 tctune_library(tctune_child_proto PUBLIC tctune_proto)

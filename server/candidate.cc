@@ -13,8 +13,13 @@ constexpr size_t kMostReasonBytes = 8192;
 
 Candidate generate_candidate(const lang::Program& program, const v1::Target& target,
                              const v1::Options& options) {
-  codegen::Generated generated = codegen::generate(program, target, options);
-  Candidate candidate = {.results = std::move(generated.results)};
+  Candidate candidate;
+  codegen::Generated generated;
+  {
+    const PhaseTimer timer(candidate.trial.phases, "generate");
+    generated = codegen::generate(program, target, options);
+  }
+  candidate.results = std::move(generated.results);
   candidate.trial.options = generated.manifest.options();
   candidate.trial.source_hash = sha256_hex(generated.source);
   candidate.trial.bundle.set_source(std::move(generated.source));
@@ -48,6 +53,7 @@ bool compile_candidate(Workshop& workshop, const v1::Problem& problem, Candidate
                        const std::stop_token& stop) {
   search::Trial& trial = candidate.trial;
   if (!trial.bundle.ptx().empty()) return true;
+  const PhaseTimer timer(trial.phases, "compile");
   compile::Compilation compilation =
       workshop.compiler().compile(std::exchange(trial.bundle, {}), problem.numerics(), stop);
   if (compilation.ok()) {
@@ -63,8 +69,10 @@ void evaluate_candidate(measure::Device& device, const v1::Problem& problem,
                         measure::Thoroughness thoroughness, Candidate& candidate,
                         const std::stop_token& stop) {
   search::Trial& trial = candidate.trial;
+  const int64_t asked_us = wall_clock_us();
   const measure::Evaluation evaluation =
       device.evaluate({problem, trial.bundle, candidate.results, thoroughness}, stop);
+  append_evaluation(trial.phases, evaluation.phases, asked_us);
   trial.outcome = evaluation.outcome;
   trial.reason = evaluation.reason;
   trial.presumed = evaluation.presumed;
@@ -85,6 +93,11 @@ v1::Trial to_record(const search::Trial& trial) {
   *record.mutable_tensors() = manifest.tensors();
   *record.mutable_launches() = manifest.launches();
   *record.mutable_resources() = manifest.resources();
+  if (!trial.is_recheck) {
+    record.mutable_phases()->Assign(trial.phases.begin(), trial.phases.end());
+  } else if (!trial.phases.empty()) {
+    *record.add_phases() = spanning(trial.phases, kFullCheckPhase);
+  }
   if (trial.outcome == v1::OUTCOME_OK) {
     *record.mutable_profile() = trial.profile;
     *record.mutable_profile()->mutable_timing() = trial.timing;

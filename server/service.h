@@ -36,6 +36,7 @@ class Service {
   ~Service();
 
   v1::InspectResponse inspect(const v1::InspectRequest& request);
+  v1::DifferentiateResponse differentiate(const v1::DifferentiateRequest& request);
   v1::CompileResponse compile(const v1::CompileRequest& request, const std::stop_token& stop = {});
   v1::RunResponse run(v1::RunRequest request, const std::stop_token& stop = {});
 

@@ -23,6 +23,10 @@ struct Arguments {
   std::vector<std::string> sizes;
   std::vector<std::string> constants;
   std::vector<std::string> inputs;
+  std::vector<std::string> input_folders;  // --inputs
+  std::vector<std::string> wrt;
+  std::vector<std::string> bindings;  // --bind
+  std::vector<std::string> operators;
   std::vector<std::string> assignments;                      // --set
   std::map<std::string, std::vector<std::string>> settings;  // by SettingFlag::name
   std::optional<std::string> definition;
@@ -53,6 +57,9 @@ struct Arguments {
   std::optional<std::string> page;
   std::optional<std::string> role;
   std::optional<std::string> older_than;
+  std::optional<std::string> dump_tensors;
+  std::optional<std::string> trace;
+  std::optional<std::string> http;
   bool lock = false;
   bool trust = false;
   bool nearest = false;
@@ -68,6 +75,9 @@ struct Arguments {
   bool cache = false;
   bool dry_run = false;
   bool dump = false;
+  bool check = false;
+  bool save = false;
+  bool no_browser = false;
   bool json = false;
 };
 

@@ -12,6 +12,12 @@ ExitStatus compile(const Arguments& arguments);
 ExitStatus top(const Arguments& arguments);
 ExitStatus fetch(const Arguments& arguments);
 
+// grad_command.cc
+ExitStatus grad(const Arguments& arguments);
+
+// onnx_command.cc
+ExitStatus import_onnx(const Arguments& arguments);
+
 // job_commands.cc
 ExitStatus tune(const Arguments& arguments);
 ExitStatus jobs(const Arguments& arguments);
@@ -35,6 +41,9 @@ ExitStatus profile(const Arguments& arguments);
 ExitStatus serve(const Arguments& arguments);
 ExitStatus doctor(const Arguments& arguments);
 ExitStatus workers(const Arguments& arguments);
+
+// dashboard_command.cc
+ExitStatus dashboard(const Arguments& arguments);
 
 // worker_command.cc
 ExitStatus worker(const Arguments& arguments);

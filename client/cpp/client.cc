@@ -58,12 +58,13 @@ void send_request(const v1::RunRequest& header, std::vector<std::string>& conten
 void add_to_response(const v1::RunStreamResponse& message, v1::RunResponse& response) {
   if (message.has_header()) response = message.header();
   if (!message.has_chunk()) return;
-  auto& outputs = *response.mutable_outputs();
-  const auto output = std::ranges::find(outputs, message.chunk().name(), &v1::TensorData::name);
-  if (output == outputs.end()) {
-    throw ServiceError(grpc::INTERNAL, "the server sent data for an output that it never named");
+  for (auto* tensors : {response.mutable_outputs(), response.mutable_intermediates()}) {
+    const auto tensor = std::ranges::find(*tensors, message.chunk().name(), &v1::TensorData::name);
+    if (tensor == tensors->end()) continue;
+    tensor->mutable_data()->append(message.chunk().data());
+    return;
   }
-  output->mutable_data()->append(message.chunk().data());
+  throw ServiceError(grpc::INTERNAL, "the server sent data for an output that it never named");
 }
 
 }  // namespace
@@ -198,6 +199,11 @@ Client Client::with(RetryOptions retries) const { return {connection_, std::move
 v1::InspectResponse Client::inspect(const v1::InspectRequest& request,
                                     const std::stop_token& stop) const {
   return connection_->call(&Stub::Inspect, request, retries_, stop);
+}
+
+v1::DifferentiateResponse Client::differentiate(const v1::DifferentiateRequest& request,
+                                                const std::stop_token& stop) const {
+  return connection_->call(&Stub::Differentiate, request, retries_, stop);
 }
 
 v1::CompileResponse Client::compile(const v1::CompileRequest& request,

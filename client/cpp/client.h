@@ -43,6 +43,8 @@ class Client {
 
   v1::InspectResponse inspect(const v1::InspectRequest& request,
                               const std::stop_token& stop = {}) const;
+  v1::DifferentiateResponse differentiate(const v1::DifferentiateRequest& request,
+                                          const std::stop_token& stop = {}) const;
   v1::CompileResponse compile(const v1::CompileRequest& request,
                               const std::stop_token& stop = {}) const;
   // Tensors travel in chunks, so they may have any size. Move the request in to save a copy.

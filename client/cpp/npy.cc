@@ -174,23 +174,25 @@ void check_npy_folder(const std::filesystem::path& folder,
   check_output_folder(folder, names);
 }
 
+OutputFile npy_file(const v1::TensorData& tensor, std::deque<std::string>& storage) {
+  const std::optional<ScalarType> type = parse_dtype(tensor.dtype());
+  const std::vector<int64_t> shape(tensor.shape().begin(), tensor.shape().end());
+  if (!type || element_count(shape) * byte_size(*type) != std::ssize(tensor.data())) {
+    throw InputError(fmt::format("the data of {} does not fit its type and shape", tensor.name()));
+  }
+  const std::string& preamble = storage.emplace_back(npy_preamble(type_in_files(*type), shape));
+  const std::string& data = type == ScalarType::kBFloat16
+                                ? storage.emplace_back(convert_each(tensor.data(), from_bfloat16))
+                                : tensor.data();
+  return {npy_file_name(tensor.name()), {preamble, data}};
+}
+
 void write_npy_files(const std::vector<v1::TensorData>& tensors,
                      const std::filesystem::path& folder) {
-  std::deque<std::string> owned;  // what the files view, beyond the tensors' own bytes
+  std::deque<std::string> storage;
   std::vector<OutputFile> files;
-  for (const v1::TensorData& tensor : tensors) {
-    const std::optional<ScalarType> type = parse_dtype(tensor.dtype());
-    const std::vector<int64_t> shape(tensor.shape().begin(), tensor.shape().end());
-    if (!type || element_count(shape) * byte_size(*type) != std::ssize(tensor.data())) {
-      throw InputError(
-          fmt::format("the data of {} does not fit its type and shape", tensor.name()));
-    }
-    const std::string& preamble = owned.emplace_back(npy_preamble(type_in_files(*type), shape));
-    const std::string& data = type == ScalarType::kBFloat16
-                                  ? owned.emplace_back(convert_each(tensor.data(), from_bfloat16))
-                                  : tensor.data();
-    files.push_back({npy_file_name(tensor.name()), {preamble, data}});
-  }
+  files.reserve(tensors.size());
+  for (const v1::TensorData& tensor : tensors) files.push_back(npy_file(tensor, storage));
   write_files(folder, files);
 }
 

@@ -120,11 +120,13 @@ v1::WorkerAnswer to_answer(const measure::Evaluation& evaluation) {
   answer.set_presumed(evaluation.presumed);
   *answer.mutable_check() = evaluation.check;
   *answer.mutable_profile() = evaluation.profile;
+  answer.mutable_phases()->Assign(evaluation.phases.begin(), evaluation.phases.end());
   return answer;
 }
 
 measure::Evaluation to_evaluation(const v1::WorkerAnswer& answer) {
-  return {answer.outcome(), answer.reason(), answer.check(), answer.profile(), answer.presumed()};
+  return {answer.outcome(), answer.reason(),   answer.check(),
+          answer.profile(), answer.presumed(), {answer.phases().begin(), answer.phases().end()}};
 }
 
 v1::WorkerAnswer to_answer(const measure::Rounds& rounds) {

@@ -92,7 +92,11 @@ class ChildDevice final : public Device {
     try {
       const v1::EvaluationReport report =
           perform(request, std::array{reference->memory.get()}, deadline, stop).evaluation();
-      return {report.outcome(), report.reason(), report.check(), report.profile()};
+      return {.outcome = report.outcome(),
+              .reason = report.reason(),
+              .check = report.check(),
+              .profile = report.profile(),
+              .phases = {report.phases().begin(), report.phases().end()}};
     } catch (const process::ChildTimeout& timeout) {
       // The emulator stops an endless kernel by itself, so this must not cost a winner its place.
       if (!is_gpu_ && task.thorough()) throw MachineError(describe(timeout));

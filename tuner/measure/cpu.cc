@@ -1,6 +1,7 @@
 #include "codegen/lang/front_end.h"
 #include "tuner/measure/arguments.h"
 #include "tuner/measure/device.h"
+#include "tuner/measure/exposed.h"
 #include "tuner/measure/reference_cache.h"
 #include "tuner/process/task.h"
 
@@ -21,19 +22,32 @@ v1::Manifest signature_of(const lang::Program& program) {
   return manifest;
 }
 
+std::vector<v1::TensorData> compute(const lang::Program& program, v1::ChildRequest& request,
+                                    const std::vector<v1::TensorData>& inputs,
+                                    const std::stop_token& stop, const DeviceOptions& options) {
+  const v1::Manifest signature = signature_of(program);
+  const SharedArguments arguments(signature, inputs);
+  process::Child child(process::child_command(options.child_program, "halide"));
+  perform_on_cpu(child, request, program, arguments.memory(), stop);
+  return arguments.outputs();
+}
+
 }  // namespace
 
 std::vector<v1::TensorData> run_on_cpu(const v1::Problem& problem,
                                        const std::vector<v1::TensorData>& inputs,
                                        const std::stop_token& stop, const DeviceOptions& options) {
-  const lang::Program program = lang::analyze(problem);
-  const v1::Manifest signature = signature_of(program);
-  const SharedArguments arguments(signature, inputs);
   v1::ChildRequest request;
   *request.mutable_run_on_cpu() = problem;
-  process::Child child(process::child_command(options.child_program, "halide"));
-  perform_on_cpu(child, request, program, arguments.memory(), stop);
-  return arguments.outputs();
+  return compute(lang::analyze(problem), request, inputs, stop, options);
+}
+
+std::vector<v1::TensorData> run_exposed_on_cpu(const v1::Problem& problem,
+                                               const std::vector<v1::TensorData>& inputs,
+                                               const std::stop_token& stop) {
+  v1::ChildRequest request;
+  *request.mutable_run_exposed_on_cpu() = problem;
+  return compute(with_temporaries_exposed(lang::analyze(problem)), request, inputs, stop, {});
 }
 
 }  // namespace tctune::measure

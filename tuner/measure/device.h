@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "codegen/generate.h"
+#include "proto/phases.h"
 #include "tctune/v1/bundle.pb.h"
 #include "tctune/v1/target.pb.h"
 #include "tuner/compile/compiler.h"
@@ -41,6 +42,8 @@ struct Evaluation {
   // The outcome is a fault because whatever ran the kernel died twice, which the kernel need not
   // have caused. It must not overturn an earlier pass.
   bool presumed = false;
+  // When it was checked and timed, by the clock of whatever ran it. Empty if that is not known.
+  Phases phases;
 
   bool ok() const { return outcome == v1::OUTCOME_OK; }
 };
@@ -129,6 +132,11 @@ std::vector<v1::TensorData> run_on_cpu(const v1::Problem& problem,
                                        const std::vector<v1::TensorData>& inputs,
                                        const std::stop_token& stop,
                                        const DeviceOptions& options = {});
+
+// The same for with_temporaries_exposed() of the problem's program.
+std::vector<v1::TensorData> run_exposed_on_cpu(const v1::Problem& problem,
+                                               const std::vector<v1::TensorData>& inputs,
+                                               const std::stop_token& stop);
 
 // Throws InputError if this machine's memory cannot hold the program's reference, without which no
 // device can evaluate a candidate. It allocates no tensor and starts no child.

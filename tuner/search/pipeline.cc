@@ -13,6 +13,7 @@ Candidate generate_candidate(const Mappings& mappings, const Point& point) {
   Trial& trial = candidate.trial;
   trial.options = codegen::to_options(point);
   try {
+    const PhaseTimer timer(trial.phases, "generate");
     codegen::Generated generated = mappings.generate(trial.options);
     generated.manifest.mutable_versions()->set_generator(codegen::kGeneratorVersion);
     generated.manifest.mutable_versions()->set_canonical_form(lang::kCanonicalFormVersion);
@@ -29,6 +30,7 @@ Candidate generate_candidate(const Mappings& mappings, const Point& point) {
 
 bool Judge::compile(Candidate& candidate, const std::stop_token& stop) const {
   Trial& trial = candidate.trial;
+  const PhaseTimer timer(trial.phases, "compile");
   compile::Compilation compilation =
       compiler.compile(std::move(trial.bundle), problem.numerics(), stop);
   if (compilation.ok()) {
@@ -44,8 +46,10 @@ bool Judge::compile(Candidate& candidate, const std::stop_token& stop) const {
 void Judge::evaluate(Candidate& candidate, measure::Thoroughness thoroughness,
                      std::optional<double> incumbent_us, const std::stop_token& stop) const {
   Trial& trial = candidate.trial;
+  const int64_t asked_us = wall_clock_us();
   measure::Evaluation evaluation =
       device.evaluate({problem, trial.bundle, candidate.results, thoroughness, incumbent_us}, stop);
+  append_evaluation(trial.phases, evaluation.phases, asked_us);
   trial.outcome = evaluation.outcome;
   trial.reason = std::move(evaluation.reason);
   trial.presumed = evaluation.presumed;

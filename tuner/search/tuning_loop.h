@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "codegen/lang/program.h"
+#include "proto/phases.h"
 #include "tctune/v1/bundle.pb.h"
 #include "tctune/v1/target.pb.h"
 #include "tuner/search/strategy.h"
@@ -88,6 +89,7 @@ struct Trial {
   // How far this call of tune() has come towards the nearest of its limits, convergence included.
   // From 0 to 1, and it never falls.
   double progress = 0;
+  Phases phases;  // as in v1::Trial
 };
 
 // Called on the thread that called tune(), one trial at a time. An exception ends the tuning.

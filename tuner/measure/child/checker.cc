@@ -7,6 +7,7 @@
 
 #include "codegen/lang/front_end.h"
 #include "proto/error.h"
+#include "proto/phases.h"
 #include "tuner/measure/child/sampled_check.h"
 #include "tuner/measure/machine_error.h"
 #include "tuner/measure/manifest.h"
@@ -64,6 +65,18 @@ v1::EvaluationReport judge(const std::function<v1::EvaluationReport()>& check) {
   }
 }
 
+// The same, with when it was checked and timed.
+v1::EvaluationReport judge_in_phases(
+    const std::function<v1::EvaluationReport(PhaseTimer&)>& check) {
+  Phases phases;
+  v1::EvaluationReport report = judge([&] {
+    PhaseTimer timer(phases, "check");
+    return check(timer);
+  });
+  report.mutable_phases()->Assign(phases.begin(), phases.end());
+  return report;
+}
+
 std::vector<process::Mapping> map_outputs(const v1::Manifest& manifest) {
   std::vector<process::Mapping> outputs;
   for (const v1::PlanTensor& tensor : manifest.tensors()) {
@@ -97,14 +110,16 @@ double run_pass(const v1::Manifest& manifest, const Expectations& expectations, 
 }
 
 v1::EvaluationReport check_in_full(const v1::EvaluateTask& task, const Expectations& expectations,
-                                   Executor& executor) {
+                                   Executor& executor, PhaseTimer& timer) {
   const v1::Manifest& manifest = task.bundle().manifest();
   const std::vector<process::Mapping> outputs = map_outputs(manifest);
   std::vector<HostTensor> tensors;
   const double first = run_pass(manifest, expectations, Pass::kRandom, outputs, executor, tensors);
   // Timed now, since a GPU draws less power and so runs faster on small integers.
+  timer.next("time");
   v1::Profile profile =
       executor.profile(task.has_incumbent_us() ? std::optional(task.incumbent_us()) : std::nullopt);
+  timer.next("check");
   const double second =
       run_pass(manifest, expectations, Pass::kSmallIntegers, outputs, executor, tensors);
   return passed(manifest, expectations, count_blocks(manifest), std::max(first, second),
@@ -113,7 +128,8 @@ v1::EvaluationReport check_in_full(const v1::EvaluateTask& task, const Expectati
 
 v1::EvaluationReport check_on_emulator(const v1::EvaluateTask& task,
                                        const Expectations& expectations,
-                                       const v1::DeviceChoice& device, Patterns& patterns) {
+                                       const v1::DeviceChoice& device, Patterns& patterns,
+                                       PhaseTimer& timer) {
   const v1::Manifest& manifest = task.bundle().manifest();
   const std::vector<v1::ResultHint> hints(task.results().begin(), task.results().end());
   expectations.check_signature(manifest);
@@ -123,7 +139,7 @@ v1::EvaluationReport check_on_emulator(const v1::EvaluateTask& task,
   executor.load(task.bundle());
   const auto in_full = [&](int threads) {
     executor.set_threads(threads);
-    return check_in_full(task, expectations, executor);
+    return check_in_full(task, expectations, executor, timer);
   };
   if (executor.is_tiny()) return in_full(1);
   if (!is_sampleable) return in_full(device.threads());
@@ -145,6 +161,7 @@ v1::EvaluationReport check_on_emulator(const v1::EvaluateTask& task,
     if (share_of_limit <= (doubt->grave ? 1 : 0.1)) return in_full(device.threads());
     if (doubt->grave) throw WrongResult(doubt->reason);
   }
+  timer.next("time");
   return passed(manifest, expectations, first.blocks_run,
                 std::max(first.worst_error, second.worst_error),
                 executor.estimate(first.statistics));
@@ -154,12 +171,12 @@ v1::EvaluationReport check_on_emulator(const v1::EvaluateTask& task,
 
 v1::EvaluationReport evaluate_in_full(const v1::EvaluateTask& task,
                                       const Expectations& expectations, Executor& executor) {
-  return judge([&] {
+  return judge_in_phases([&](PhaseTimer& timer) {
     expectations.check_signature(task.bundle().manifest());
     executor.load(task.bundle());
     const lang::Costs costs = lang::costs_of(expectations.program());
     executor.expect({costs.flops, costs.min_bytes});
-    return check_in_full(task, expectations, executor);
+    return check_in_full(task, expectations, executor, timer);
   });
 }
 
@@ -187,7 +204,9 @@ v1::RoundsReport time_in_rounds(const v1::RoundsTask& task, const Expectations& 
 v1::EvaluationReport evaluate_on_emulator(const v1::EvaluateTask& task,
                                           const Expectations& expectations,
                                           const v1::DeviceChoice& device, Patterns& patterns) {
-  return judge([&] { return check_on_emulator(task, expectations, device, patterns); });
+  return judge_in_phases([&](PhaseTimer& timer) {
+    return check_on_emulator(task, expectations, device, patterns, timer);
+  });
 }
 
 }  // namespace tctune::measure

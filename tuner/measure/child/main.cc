@@ -3,10 +3,12 @@
 #include <cstdio>
 #include <stdexcept>
 
+#include "codegen/lang/front_end.h"
 #include "tuner/compile/assembler.h"
 #include "tuner/compile/nvrtc.h"
 #include "tuner/measure/child/device_tasks.h"
 #include "tuner/measure/child/reference_tasks.h"
+#include "tuner/measure/exposed.h"
 #include "tuner/process/serve.h"
 #include "tuner/process/task.h"
 
@@ -31,7 +33,11 @@ v1::ChildResponse respond(const v1::ChildRequest& request, int memory, DeviceTas
       build_reference(request.build_reference(), memory);
       break;
     case v1::ChildRequest::kRunOnCpu:
-      compute_outputs(request.run_on_cpu(), memory);
+      compute_outputs(lang::analyze(request.run_on_cpu()), memory);
+      break;
+    case v1::ChildRequest::kRunExposedOnCpu:
+      compute_outputs(with_temporaries_exposed(lang::analyze(request.run_exposed_on_cpu())),
+                      memory);
       break;
     case v1::ChildRequest::kEvaluate:
       *response.mutable_evaluation() =

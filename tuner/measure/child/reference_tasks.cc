@@ -26,8 +26,7 @@ void build_reference(const v1::Problem& problem, int memory) {
   }
 }
 
-void compute_outputs(const v1::Problem& problem, int memory) {
-  const lang::Program program = lang::analyze(problem);
+void compute_outputs(const lang::Program& program, int memory) {
   const Layout layout = Layout::of_arguments(program);
   const process::Mapping mapping(memory, process::Access::kWrite);
   std::vector<std::span<std::byte>> tensors;

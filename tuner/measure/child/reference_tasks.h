@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/lang/program.h"
 #include "tctune/v1/problem.pb.h"
 
 // What the Halide child does, each in the shared memory that came with the request.
@@ -9,6 +10,6 @@ namespace tctune::measure {
 void build_reference(const v1::Problem& problem, int memory);
 
 // Computes the outputs in memory that has Layout::of_arguments.
-void compute_outputs(const v1::Problem& problem, int memory);
+void compute_outputs(const lang::Program& program, int memory);
 
 }  // namespace tctune::measure
