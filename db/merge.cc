@@ -6,6 +6,7 @@
 #include <set>
 
 #include "db/locks.h"
+#include "db/roofline.h"
 #include "db/rows.h"
 #include "db/seeds.h"
 
@@ -255,12 +256,13 @@ void Merge::add_ranking(const v1::ArchivedRanking& archived) {
   const int64_t last_id = transaction_->integer("SELECT max(id) FROM rankings");
   ranking_id_ = transaction_->integer(
       "INSERT INTO rankings (problem, target, kind, gpu, multiprocessors, driver, method, "
-      "generator, nvrtc, figures, keep, default_source_hash) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+      "generator, nvrtc, figures, keep, default_source_hash, roofline_us) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
       "ON CONFLICT DO UPDATE SET keep = max(keep, excluded.keep) RETURNING id",
       problem_id_, target.name(), archived.kind(), target.model(), target.multiprocessors(),
       archived.driver(), archived.method(), archived.toolchain().generator(),
-      archived.toolchain().nvrtc(), target, archived.keep(), archived.default_source_hash());
+      archived.toolchain().nvrtc(), target, archived.keep(), archived.default_source_hash(),
+      roofline_of(problem_, target).time_us);
   if (ranking_id_ > last_id) added_.set_rankings(added_.rankings() + 1);
 
   // A ranking goes in whole, with its standings, unless it is too large for one transaction.

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <map>
 
+#include "db/roofline.h"
 #include "db/rows.h"
 #include "proto/error.h"
 
@@ -47,6 +49,14 @@ std::vector<Ranking> read_rankings(Rows rows) {
   return rankings;
 }
 
+std::string label_of(const Problem& problem) {
+  const std::map<std::string, int64_t> sizes(problem.as_sent.sizes().begin(),
+                                             problem.as_sent.sizes().end());
+  std::string label = problem.name + " ";
+  for (const auto& [name, value] : sizes) label += fmt::format("{}={} ", name, value);
+  return label;
+}
+
 }  // namespace
 
 std::string write_numbers(const std::vector<int64_t>& numbers) {
@@ -74,13 +84,14 @@ int64_t open_problem(Transaction& transaction, const Problem& problem) {
   if (unchanged != 0) return unchanged;
   return transaction->integer(
       "INSERT INTO problems (key, program_key, canonical_source, sizes, numerics, name, flops, "
-      "min_bytes, first_sent, family, statements, widths, extents) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+      "min_bytes, first_sent, family, statements, widths, extents, arithmetic, label) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, lower(?)) ON CONFLICT DO UPDATE SET "
       "family = excluded.family, statements = excluded.statements, widths = excluded.widths, "
       "extents = excluded.extents RETURNING id",
       problem.key, problem.program_key, problem.canonical_source, write_numbers(problem.sizes),
       problem.numerics, problem.name, problem.flops, problem.min_bytes, problem.as_sent,
-      structure.family, structure.statements, structure.widths, write_numbers(structure.extents));
+      structure.family, structure.statements, structure.widths, write_numbers(structure.extents),
+      problem.arithmetic, label_of(problem));
 }
 
 void note_use(Transaction& transaction, int64_t ranking) {
@@ -105,13 +116,15 @@ int64_t open_ranking(Transaction& transaction, const Problem& problem, const v1:
   const Conditions conditions = conditions_of(device, toolchain);
   return transaction->integer(
       "INSERT INTO rankings (problem, target, kind, gpu, multiprocessors, driver, method, "
-      "generator, nvrtc, figures, keep, default_source_hash) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+      "generator, nvrtc, figures, keep, default_source_hash, roofline_us) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
       "ON CONFLICT DO UPDATE SET keep = max(keep, excluded.keep), figures = excluded.figures, "
-      "default_source_hash = excluded.default_source_hash RETURNING id",
+      "default_source_hash = excluded.default_source_hash, roofline_us = excluded.roofline_us "
+      "RETURNING id",
       open_problem(transaction, problem), device.target().name(), kind, conditions.gpu,
       conditions.multiprocessors, conditions.driver, conditions.method, toolchain.generator,
-      toolchain.nvrtc, device.target(), keep, default_source_hash);
+      toolchain.nvrtc, device.target(), keep, default_source_hash,
+      roofline_of(problem, device.target()).time_us);
 }
 
 Ranking get_ranking(Transaction& transaction, int64_t id) {

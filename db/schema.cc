@@ -15,8 +15,10 @@ CREATE TABLE problems (
   sizes TEXT NOT NULL,        -- their values in canonical order, with spaces between
   numerics INTEGER NOT NULL,  -- Numerics
   name TEXT NOT NULL,
+  label TEXT NOT NULL,        -- for searches: the name and each size, as in 'matmul k=8 m=4 '
   flops INTEGER NOT NULL,
   min_bytes INTEGER NOT NULL,
+  arithmetic INTEGER NOT NULL,  -- db::Arithmetic
   family TEXT NOT NULL,       -- these four: lang::Structure
   statements TEXT NOT NULL,
   widths TEXT NOT NULL,
@@ -40,6 +42,7 @@ CREATE TABLE rankings (
   generator INTEGER NOT NULL, -- these two as of the timing; a trial has those of its binary
   nvrtc TEXT NOT NULL,
   figures BLOB NOT NULL,      -- Target
+  roofline_us REAL NOT NULL,  -- from those and the problem, so that SQL can sort by it
   keep INTEGER NOT NULL,
   default_source_hash TEXT NOT NULL,
   last_job INTEGER NOT NULL DEFAULT 0,

@@ -10,6 +10,7 @@
 #include "server/presenter.h"
 #include "server/relatives.h"
 #include "server/require_positive.h"
+#include "server/roofline.h"
 #include "tuner/measure/target_description.h"
 #include "tuner/search/tuning_loop.h"
 
@@ -60,6 +61,7 @@ db::Problem problem_row(const Presenter& presenter) {
   row.name = presenter.program().name;
   row.flops = presenter.costs().flops;
   row.min_bytes = presenter.costs().min_bytes;
+  row.arithmetic = arithmetic_of(presenter.program());
   row.as_sent = presenter.problem();
   return row;
 }

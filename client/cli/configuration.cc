@@ -72,9 +72,10 @@ std::vector<Setting> common_settings(Configuration& to) {
        Type::kQuantity,
        [&to](Value value) {
          to.http.reset();
-         if (!value.texts.front().empty()) address_in(to.http)(value);
+         to.http_is_off = value.texts.front().empty();
+         if (!to.http_is_off) address_in(to.http)(value);
        },
-       {"--http", "ADDR", "For health checks and metrics; none by default"},
+       {"--http", "ADDR", "For probes, metrics and a server's dashboard; \"\" for none"},
        "TCTUNE_HTTP"},
       {"tls.cert",
        Type::kText,

@@ -19,6 +19,7 @@ namespace tctune::cli {
 struct Configuration {
   std::optional<std::string> listen;
   std::optional<std::string> http;
+  bool http_is_off = false;  // it was set to nothing
   server::AccessOptions access;
   server::Limits limits;
   server::LogOptions log;

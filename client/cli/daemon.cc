@@ -8,13 +8,16 @@
 
 #include <array>
 #include <cerrno>
+#include <condition_variable>
 #include <csignal>
 #include <cstdlib>
 #include <future>
+#include <mutex>
 #include <system_error>
 
 #include "client/cli/console.h"
 #include "server/access/gate.h"
+#include "server/address.h"
 #include "server/operations/service_manager.h"
 
 namespace tctune::cli {
@@ -25,6 +28,7 @@ using Clock = std::chrono::steady_clock;
 // `timeout` and some supervisors signal a process and then its group.
 constexpr std::chrono::milliseconds kEchoTime(100);
 constexpr int kStopped = 0;
+constexpr int kUsualHttpPort = 50080;
 
 // Carries signal numbers, and kStopped. Masks and ignored signals would pass to child processes.
 std::array<int, 2> events = {-1, -1};
@@ -91,19 +95,37 @@ void hold_daemon_signals() {
   handle(SIGPIPE, [](int) {});
 }
 
+void wait_for(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait(lock, stop, [] { return false; });
+}
+
+std::string usual_http_address() {
+  server::Address address = {"127.0.0.1", kUsualHttpPort};
+  try {
+    server::check_available(address);
+  } catch (const std::runtime_error&) {
+    address.port = 0;
+  }
+  return address.text();
+}
+
 void announce(const Arguments& arguments, const std::string& address,
-              const std::string& http_address) {
+              const std::string& http_address, const std::string& dashboard_url) {
   if (arguments.json) {
     print(fmt::format("{{\"address\": {:?}, \"http_address\": {:?}}}\n", address, http_address));
   } else {
-    print(fmt::format("Listening on {}\n{}", address,
-                      http_address.empty() ? "" : fmt::format("HTTP on {}\n", http_address)));
+    std::string lines = fmt::format("Listening on {}\n", address);
+    if (!http_address.empty()) lines += fmt::format("HTTP on {}\n", http_address);
+    if (!dashboard_url.empty()) lines += fmt::format("Dashboard at {}\n", dashboard_url);
+    print(lines);
   }
 }
 
 void run_daemon(const Arguments& arguments, const RunningDaemon& daemon) {
   try {
-    announce(arguments, daemon.address, daemon.http_address);
+    announce(arguments, daemon.address, daemon.http_address, daemon.dashboard_url);
   } catch (const std::system_error& error) {
     server::log_warning("announcement_failed", {{"error", error.what()}});
   }

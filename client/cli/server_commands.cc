@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <condition_variable>
-#include <mutex>
 #include <optional>
 
 #include "client/cli/commands.h"
@@ -12,16 +10,11 @@
 #include "client/cli/reports.h"
 #include "client/cli/service.h"
 #include "client/cli/values.h"
+#include "server/address.h"
 #include "server/server.h"
 
 namespace tctune::cli {
 namespace {
-
-void wait_for(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait(lock, stop, [] { return false; });
-}
 
 // The environment's configuration is meant for a shared server, so this reads none.
 ExitStatus serve_privately(Arguments arguments) {
@@ -55,6 +48,20 @@ bool uses_workers(const Configuration& configuration) {
   return !configuration.workers.addresses.empty() || configuration.workers.file;
 }
 
+// A server that takes any free port is one of several, so it leaves the usual HTTP port alone too.
+std::optional<std::string> http_address_of(const Configuration& configuration,
+                                           const std::string& listen) {
+  if (configuration.http || configuration.http_is_off) return configuration.http;
+  return server::parse_listen_address(listen).port == 0 ? "127.0.0.1:0" : usual_http_address();
+}
+
+std::string dashboard_url(const std::string& http_address, const server::AccessOptions& access) {
+  if (http_address.empty()) return "";
+  server::Address address = server::parse_listen_address(http_address);
+  if (address.host == "0.0.0.0" || address.host == "[::]") address.host = "localhost";
+  return fmt::format("{}://{}/", access.tls_cert ? "https" : "http", address.text());
+}
+
 // The other files are followed without a signal, and the other settings need a restart.
 void reload_workers(const Arguments& arguments, server::fleet::Fleet* fleet) {
   const Configuration fresh = configure(arguments, Daemon::kServer);
@@ -81,7 +88,7 @@ ExitStatus serve(const Arguments& arguments) {
   server::ServerOptions options;
   options.database = configuration.database.value_or(database_path(arguments));
   options.listen = configuration.listen.value_or(std::string(server::kDefaultAddress));
-  options.http = configuration.http;
+  options.http = http_address_of(configuration, *options.listen);
   options.running_jobs = configuration.running_jobs;
   options.access = configuration.access;
   options.limits = configuration.limits;
@@ -89,6 +96,7 @@ ExitStatus serve(const Arguments& arguments) {
   server::Server server(options);
   run_daemon(arguments, {.address = server.address(),
                          .http_address = server.http_address(),
+                         .dashboard_url = dashboard_url(server.http_address(), options.access),
                          .drain = [&] { server.drain(configuration.drain_time); },
                          .shut_down = [&] { server.shut_down(); },
                          .reload = [&] { reload_workers(arguments, options.fleet.get()); }});

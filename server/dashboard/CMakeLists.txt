@@ -1,0 +1,1 @@
+target_sources(tctune_server PRIVATE ../roofline.cc)
