@@ -4,6 +4,7 @@
 
 #include "db/rows.h"
 #include "db/timestamp.h"
+#include "proto/phases.h"
 
 namespace tctune::db {
 namespace {
@@ -74,6 +75,9 @@ int64_t apply_verdict(Transaction& transaction, const TrialOrigin& origin,
   for (v1::Trial& result : results) {
     result.set_outcome(verdict.outcome());
     result.set_reason(verdict.reason());
+    for (const v1::Phase& phase : verdict.phases()) {
+      if (phase.name() == kFullCheckPhase) *result.add_phases() = phase;
+    }
     if (ok) {
       *result.mutable_profile() = verdict.profile();
       *result.mutable_check() = verdict.check();

@@ -135,12 +135,17 @@ Flags& declare_settings(Flags& flags, Daemon daemon) {
 }
 
 void declare_serving(Commands& commands) {
-  Flags server =
-      commands.add("serve", serve, "Run the service", "--listen 127.0.0.1:7000 --db team.db");
+  Flags server = commands.add("serve", serve, "Run the service and its dashboard",
+                              "--listen 127.0.0.1:7000 --db team.db");
   declare_settings(server, Daemon::kServer)
       .toggle("--private", &Arguments::for_parent,
               "Serve this user only, on a Unix socket, until standard input closes")
       .json();
+  commands.add("dashboard", dashboard, "Open the dashboard on a local database", "--db results.db")
+      .value("--http", &Arguments::http, "ADDR",
+             "A port on loopback; 50080, or any free one if that is taken")
+      .toggle("--no-browser", &Arguments::no_browser, "Only print the URL")
+      .local();
   Flags device = commands.add("worker", worker, "Serve one device to a server that has --workers",
                               "--gpu 0 --listen 127.0.0.1:7001");
   declare_settings(device, Daemon::kWorker).json();

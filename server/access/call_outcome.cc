@@ -40,14 +40,6 @@ CallOutcome failure(grpc_status_code code, std::string message) {
   return {.code = code, .message = std::move(message)};
 }
 
-// A flood of refusals must not push everything else out of the log.
-bool may_log_refusal() {
-  static std::mutex mutex;
-  static Rate rate;
-  const std::lock_guard lock(mutex);
-  return rate.take(kLoggedRefusalsPerSecond).count() == 0;
-}
-
 LogLevel level_of(const Rule& rule, int code) {
   switch (code) {
     case GRPC_STATUS_INTERNAL:
@@ -73,6 +65,15 @@ void log_grpc_message(gpr_log_func_args* entry) {
 }
 
 }  // namespace
+
+std::string_view code_name(int code) { return kCodeNames.at(code); }
+
+bool may_log_refusal() {
+  static std::mutex mutex;
+  static Rate rate;
+  const std::lock_guard lock(mutex);
+  return rate.take(kLoggedRefusalsPerSecond).count() == 0;
+}
 
 void log_grpc_messages() {
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function(log_grpc_message);
@@ -117,7 +118,7 @@ void record_call(const Rule& rule, std::string_view user, std::string_view peer,
   const std::chrono::steady_clock::duration time = std::chrono::steady_clock::now() - start;
   metrics::count_grpc_request(rule.path, outcome.code, time);
   const LogLevel level = level_of(rule, outcome.code);
-  const std::string_view code = kCodeNames.at(outcome.code);
+  const std::string_view code = code_name(outcome.code);
   if (outcome.code == GRPC_STATUS_OK) {
     log_event(level, "call",
               {{"method", rule.name()}, {"user", user}, {"code", code}, {"seconds", time}});

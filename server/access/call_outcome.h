@@ -20,6 +20,13 @@ struct CallOutcome {
 // The one place where exceptions become status codes. Call it while handling one.
 CallOutcome outcome_of_exception();
 
+// Such as "NOT_FOUND".
+std::string_view code_name(int code);
+
+// A flood of refusals must not push everything else out of the log. Each true uses up some of a
+// rate that all listeners share.
+bool may_log_refusal();
+
 // The one place where calls are logged and counted. `peer` is empty if it is not known.
 void record_call(const Rule& rule, std::string_view user, std::string_view peer,
                  const CallOutcome& outcome, std::chrono::steady_clock::time_point start);

@@ -23,6 +23,7 @@ class HttpError : public std::runtime_error {
 // {"error": {"code": 404, "status": "NOT_FOUND", "message": "..."}}, where `status` is the name of
 // the nearest gRPC code.
 HttpResponse error_response(int status, std::string_view message);
+// With the code that gRPC would give. Call it while handling `error`, unless that is an HttpError.
 HttpResponse error_response(const std::exception& error);
 
 }  // namespace tctune::server

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/access/rules.h"
 #include "server/caller.h"
 
 namespace tctune::server {
@@ -56,10 +57,16 @@ struct Route {
         pattern(std::move(pattern)),
         role(role),
         handler(std::move(handler)) {}
+  // For a route that stands for a gRPC method, and so has its role and limits.
+  Route(std::string method, std::string pattern, const Rule& rule, Handler handler)
+      : Route(std::move(method), std::move(pattern), rule.role, std::move(handler)) {
+    weight = rule.weight;
+  }
 
   std::string method;
   std::string pattern;
   std::optional<Role> role;
+  Weight weight = Weight::kLight;
   Handler handler;
 };
 
