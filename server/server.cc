@@ -1,12 +1,15 @@
 #include "server/server.h"
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <thread>
 
-#include "proto/error.h"
 #include "server/access/rpc_server.h"
 #include "server/admin/methods.h"
+#include "server/dashboard/api.h"
+#include "server/dashboard/methods.h"
+#include "server/dashboard/pages.h"
 #include "server/fleet/listing.h"
 #include "server/grpc_service.h"
 #include "server/operations/http_listener.h"
@@ -29,7 +32,6 @@ ServiceOptions service_options(const ServerOptions& options, const Limits& limit
 }
 
 std::vector<Address> addresses_of(const ServerOptions& options) {
-  if (options.http && !options.listen) throw InputError("a private server serves no HTTP");
   std::vector<Address> addresses;
   if (options.listen) addresses.push_back(parse_listen_address(*options.listen));
   if (options.http) addresses.push_back(parse_listen_address(*options.http));
@@ -47,11 +49,20 @@ struct Server::State {
     Methods all;
     add_tuner_methods(all, service);
     add_library_methods(all, service, callers);
+    add_dashboard_methods(all, service.workshop());
     add_admin_methods(all, service.workshop());
     all.unary<v1::ListWorkersRequest>("tctune.v1.Fleet/ListWorkers", [this](Call&, const auto&) {
       return fleet::list_workers(service.workshop().devices().fleet());
     });
     return all;
+  }
+
+  Routes routes(const Methods& all) {
+    Routes routes = operation_routes({.ready = [this] { return ready(); },
+                                      .database = service.workshop().database_path().string()});
+    std::ranges::move(api_routes(all, gate), std::back_inserter(routes));
+    std::ranges::move(page_routes(), std::back_inserter(routes));
+    return routes;
   }
 
   // Throws if the database cannot be read.
@@ -86,15 +97,13 @@ Server::Server(const ServerOptions& options) {
     state_->service.open_database();
     // First, or a watcher that reconnects at once would be told that its job is abandoned.
     state_->service.start_resuming();
+  } else if (options.http) {
+    state_->service.workshop().existing_database();
   }
+  const Methods methods = state_->methods(options.listen ? Callers::kAnyone : Callers::kOwner);
   state_->rpc.emplace(Endpoint{.listen = options.listen, .socket = options.socket}, state_->gate,
-                      state_->methods(options.listen ? Callers::kAnyone : Callers::kOwner));
-  if (options.http) {
-    state_->http.emplace(
-        *options.http, state_->gate,
-        operation_routes({.ready = [state = state_.get()] { return state->ready(); },
-                          .database = options.database.string()}));
-  }
+                      methods);
+  if (options.http) state_->http.emplace(*options.http, state_->gate, state_->routes(methods));
   log_info("server_started", {{"address", address()},
                               {"http_address", http_address()},
                               {"database", options.database.string()},

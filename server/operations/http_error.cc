@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
-#include "proto/error.h"
-#include "server/access/errors.h"
-#include "server/limit_error.h"
+#include "server/access/call_outcome.h"
 #include "server/operations/log_line.h"
 
 namespace tctune::server {
@@ -29,8 +28,6 @@ std::string_view grpc_code(int status) {
     case 429:
     case 431:
       return "RESOURCE_EXHAUSTED";
-    case 499:
-      return "CANCELLED";
     case 503:
       return "UNAVAILABLE";
     default:
@@ -38,41 +35,34 @@ std::string_view grpc_code(int status) {
   }
 }
 
-template <typename Kind>
-const Kind* as(const std::exception& error) {
-  return dynamic_cast<const Kind*>(&error);
-}
+// By gRPC's code, as google/rpc/code.proto pairs them.
+constexpr std::array kStatuses = {200, 499, 500, 400, 504, 404, 409, 403, 429,
+                                  400, 409, 400, 501, 500, 503, 500, 401};
 
-int status_of(const std::exception& error) {
-  if (const auto* refusal = as<HttpError>(error)) return refusal->status();
-  if (as<InputError>(error) != nullptr) return 400;
-  if (as<AuthenticationError>(error) != nullptr) return 401;
-  if (as<PermissionError>(error) != nullptr) return 403;
-  if (as<NotFoundError>(error) != nullptr) return 404;
-  if (as<LimitError>(error) != nullptr) return 429;
-  if (as<CancelledError>(error) != nullptr) return 499;
-  if (as<UnavailableError>(error) != nullptr) return 503;
-  return 500;
+HttpResponse make_response(int status, std::string_view code, std::string_view message) {
+  HttpResponse response = {
+      .status = status,
+      .body = fmt::format("{{\"error\":{{\"code\":{},\"status\":\"{}\",\"message\":{}}}}}\n",
+                          status, code, json_string(message))};
+  if (status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer realm=\"tctune\"");
+  return response;
 }
 
 }  // namespace
 
 HttpResponse error_response(int status, std::string_view message) {
-  HttpResponse response = {
-      .status = status,
-      .body = fmt::format("{{\"error\":{{\"code\":{},\"status\":\"{}\",\"message\":{}}}}}\n",
-                          status, grpc_code(status), json_string(message))};
-  if (status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer realm=\"tctune\"");
-  return response;
+  return make_response(status, grpc_code(status), message);
 }
 
 HttpResponse error_response(const std::exception& error) {
-  if (as<std::bad_alloc>(error) != nullptr) {
-    return error_response(429, "the server ran out of memory");
+  if (const auto* refusal = dynamic_cast<const HttpError*>(&error)) {
+    return error_response(refusal->status(), error.what());
   }
-  HttpResponse response = error_response(status_of(error), error.what());
-  if (const auto* busy = as<BusyError>(error)) {
-    const int64_t seconds = std::chrono::ceil<std::chrono::seconds>(busy->retry_after()).count();
+  const CallOutcome outcome = outcome_of_exception();
+  HttpResponse response =
+      make_response(kStatuses.at(outcome.code), code_name(outcome.code), outcome.message);
+  if (outcome.retry_after) {
+    const int64_t seconds = std::chrono::ceil<std::chrono::seconds>(*outcome.retry_after).count();
     response.headers.emplace_back("Retry-After", std::to_string(std::max<int64_t>(seconds, 1)));
   }
   return response;

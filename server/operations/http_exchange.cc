@@ -261,6 +261,9 @@ class Exchange : httplib::Server {
     out.headers.erase("Keep-Alive");
     if (!reusable_) out.set_header("Connection", "close");
     if (!out.has_header("Cache-Control")) out.set_header("Cache-Control", "no-store");
+    if (!out.has_header("Content-Security-Policy")) {
+      out.set_header("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'");
+    }
     out.set_header("X-Content-Type-Options", "nosniff");
   }
 

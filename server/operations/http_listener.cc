@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "server/access/call_outcome.h"
+#include "server/access/call_watcher.h"
 #include "server/operations/acceptor.h"
 #include "server/operations/http_error.h"
 #include "server/operations/http_exchange.h"
@@ -22,12 +24,16 @@ struct Site {
   HttpOptions options;
   std::optional<std::string> loopback_host;
   std::atomic<int> open_requests = 0;
+  CallWatcher streams;
 };
 
 // Takes one request through the route table and the gate.
-class Visit : public Responder {
+class Visit final : public Responder, CallWatcher::Watched {
  public:
   Visit(Site& site, Connection& connection) : site_(site), connection_(connection) {}
+  ~Visit() override {
+    if (is_watched_) site_.streams.remove(*this);
+  }
 
   std::optional<HttpResponse> admit(HttpRequest& request) override {
     start_ = Connection::Clock::now();
@@ -39,6 +45,8 @@ class Visit : public Responder {
                                         fmt::format("{} {}", route_->method, route_->pattern));
       user_ = request.caller.user;
       call_ = site_.gate.open_call(request.caller);
+      if (route_->weight == Weight::kWatch) weight_ = site_.gate.open_watch(request.caller);
+      if (route_->weight == Weight::kHeavy) weight_ = site_.gate.begin_heavy_call(request.caller);
       place_ = take_place();
     }
     return std::nullopt;
@@ -47,6 +55,8 @@ class Visit : public Responder {
   HttpResponse respond(const HttpRequest& request) override {
     HttpResponse response = route_->handler(request);
     if (response.stream && route_->role) {
+      site_.streams.add(*this);
+      is_watched_ = true;
       response.stream = [this, stream = std::move(response.stream)](const HttpWriter& write) {
         stream([&](std::string_view part) {
           if (!site_.gate.still_allows(authorization_, *route_->role)) connection_.cut();
@@ -65,7 +75,8 @@ class Visit : public Responder {
     const std::string route = route_ != nullptr ? route_->pattern : "other";
     metrics::count_http_request(method, route, status, time);
     LogLevel level = LogLevel::kDebug;
-    if (status == 401 || status == 403) level = LogLevel::kWarning;
+    const bool is_refusal = status == 401 || status == 403 || status == 429;
+    if (is_refusal && may_log_refusal()) level = LogLevel::kWarning;
     if (status == 500) level = LogLevel::kError;
     log_event(level, "http_request",
               {{"method", method},
@@ -78,6 +89,11 @@ class Visit : public Responder {
   }
 
  private:
+  // A stream that has nothing to say must end with its token too.
+  void look(bool thorough) override {
+    if (thorough && !site_.gate.still_allows(authorization_, *route_->role)) connection_.cut();
+  }
+
   std::optional<HttpResponse> find_route(HttpRequest& request) {
     const std::string method = request.method == "HEAD" ? "GET" : request.method;
     std::set<std::string> allowed;
@@ -120,7 +136,9 @@ class Visit : public Responder {
   std::string authorization_;
   std::string user_;
   Permit call_;
+  Permit weight_;
   Permit place_;
+  bool is_watched_ = false;
 };
 
 Address checked_address(std::string_view listen, const Gate& gate) {

@@ -44,6 +44,14 @@ void require_same_site(const HttpRequest& request,
   if (origin && (!host || (*origin != "http://" + *host && *origin != "https://" + *host))) {
     throw PermissionError(fmt::format("pages from '{}' may not use this server", *origin));
   }
+  // An image or a script of another site is asked for with no Origin. A link may still be followed.
+  const std::string site = lower_header(request, "sec-fetch-site").value_or("none");
+  const bool follows_link = request.method == "GET" &&
+                            lower_header(request, "sec-fetch-mode") == "navigate" &&
+                            lower_header(request, "sec-fetch-dest") == "document";
+  if (site != "none" && site != "same-origin" && !follows_link) {
+    throw PermissionError("pages from other sites may not use this server");
+  }
 }
 
 }  // namespace tctune::server
