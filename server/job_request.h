@@ -35,6 +35,9 @@ bool only_refreshes(const v1::StartJobRequest& request);
 // nothing.
 AcceptedJob accept_job(Workshop& workshop, const v1::StartJobRequest& request);
 
+// The job as it would be for one stage of its program, on the same device.
+AcceptedJob job_for_stage(AcceptedJob whole, const v1::Problem& stage, const v1::Options& pins);
+
 // The same for requests that are equal, whatever their ids.
 std::string digest_of(v1::StartJobRequest request);
 

@@ -286,9 +286,9 @@ std::optional<JobRunner::Setback> JobRunner::run(int64_t id, Run& run) {
     run.leave_if_due();
   };
   try {
-    RunningJob job(
-        workshop_, owner_, id,
-        {run.stop.get_token(), run.drain.get_token(), limits_, listeners_.on_change, on_trial});
+    RunningJob job(workshop_, owner_, id,
+                   {run.stop.get_token(), run.drain.get_token(), limits_, options_.many_stages,
+                    listeners_.on_change, on_trial});
     run_job(job);
     return std::nullopt;
   } catch (const CancelledError&) {

@@ -3,6 +3,7 @@
 #include "codegen/lang/front_end.h"
 #include "db/trials.h"
 #include "server/staleness.h"
+#include "tctune/v1/job.pb.h"
 #include "tctune/v1/result.pb.h"
 
 namespace tctune::server {
@@ -31,6 +32,7 @@ class Presenter {
 
   v1::Bundle bundle(v1::Bundle canonical) const;
   v1::Trial trial(v1::Trial canonical) const;
+  v1::JobStage stage(const v1::JobStage& stored) const;
 
   v1::Result result(db::StoredTrial stored, int rank, const Yardstick& yardstick) const;
   // Looks up its yardstick, and its rank in its own ranking.

@@ -56,7 +56,7 @@ class Tuning {
       recall_earlier_trials();
       search();
       if (shortage_) std::rethrow_exception(shortage_);
-      if (ending_ != Ending::kStopped) check_winner();
+      if (ending_ != Ending::kStopped && request_.checks_winner) check_winner();
     } catch (const CancelledError&) {
       if (!stop_.stop_requested()) throw;  // it came from the callback
       for (Candidate& candidate : pipeline_.abandon()) report(std::move(candidate));

@@ -65,6 +65,8 @@ struct TuningRequest {
   // After this, no more candidates go to the device. Those that are there end and are reported. If
   // that leaves any of the budget unspent, the tuning ends as stopped.
   std::stop_token drain;
+  // False for a search that another will continue.
+  bool checks_winner = true;
 };
 
 // With fewer cores than this none is idle, so estimates would only delay the trials.
