@@ -11,6 +11,7 @@
 #include "codegen/ir/printer.h"
 #include "codegen/ir/verify.h"
 #include "codegen/schedule/arrangement.h"
+#include "codegen/schedule/equal_stages.h"
 #include "codegen/schedule/mapping_space.h"
 #include "codegen/schedule/split_reduction.h"
 #include "codegen/target.h"
@@ -21,7 +22,21 @@ namespace {
 // Enough of the key that kernels of different problems can be linked into one program.
 constexpr size_t kKeyDigitsInName = 8;
 
-// Appends each stage and pass to `dump`, unless that is null.
+// Another call of a kernel, with the tensors that `names` gives.
+ir::Kernel call_of(const ir::Kernel& kernel, const std::map<std::string, std::string>& names) {
+  ir::Kernel call = kernel;
+  call.body.clear();
+  for (ir::Parameter& parameter : call.parameters) {
+    const ir::BufferInfo& buffer = *parameter.buffer;
+    const std::string whole = name_of_whole(buffer.name);
+    parameter.buffer = ir::make_buffer(names.at(whole) + buffer.name.substr(whole.size()),
+                                       buffer.type, buffer.space, buffer.shape);
+  }
+  return call;
+}
+
+// One for each launch; a kernel that is called again has its body only the first time. Appends each
+// stage and pass to `dump`, unless that is null.
 std::vector<ir::Kernel> build_kernels(const lang::Program& program, const v1::Target& target,
                                       const Arrangement& arrangement, std::string* dump) {
   const Machine machine = describe_machine(target, program.numerics);
@@ -43,8 +58,19 @@ std::vector<ir::Kernel> build_kernels(const lang::Program& program, const v1::Ta
     kernels.push_back(lower(name, std::move(scheduled), machine, observer));
     return parts;
   };
+  EqualStages equal_stages;
+  std::vector<size_t> starts;  // each stage's first launch
   for (const StageSpace& space : arrangement.stages) {
-    if (const int64_t parts = add_kernel(space); parts > 1) {
+    starts.push_back(kernels.size());
+    if (const auto match = equal_stages.add(space.stage(), space.default_point())) {
+      if (dump != nullptr) {
+        *dump += fmt::format("== {} again: stage\n{}\n", kernels[starts[match->stage]].name,
+                             to_string(space.stage()));
+      }
+      for (size_t launch = starts[match->stage]; launch < starts[match->stage + 1]; ++launch) {
+        kernels.push_back(call_of(kernels[launch], match->names));
+      }
+    } else if (const int64_t parts = add_kernel(space); parts > 1) {
       add_kernel(StageSpace(second_pass(space.stage(), parts), machine, {{"split", 1}}));
     }
   }
@@ -72,7 +98,9 @@ Generated generate(const lang::Program& program, const v1::Target& target,
 
   DeviceFunctions functions;
   std::string code;
+  std::set<std::string> printed;
   for (const ir::Kernel& kernel : kernels) {
+    if (!printed.insert(kernel.name).second) continue;
     code += (code.empty() ? "" : "\n") + print_kernel(kernel, functions);
     ir::limit_text(std::ssize(code));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "codegen/ir/access.h"
 #include "codegen/ir/index.h"
@@ -155,6 +156,52 @@ Expression narrowed(const Expression& value, ScalarType type) {
   return !yes || !no ? Expression() : ir::select(value->operands[0], yes, no);
 }
 
+std::optional<Contraction> over_axes(const Step& step, const ir::Expressions& left_axes) {
+  Contraction contraction{.depth = step.reduced, .reduction = step.reduction};
+  if (!classify_axes(step, left_axes, contraction)) return std::nullopt;
+  contraction.term = extract_operands(step.value, ir::boolean(true), contraction);
+  if (contraction.operands.size() > kMostOperands) return std::nullopt;
+  if (contraction.depth.size() > 1) interleave_depth(contraction);
+  return contraction;
+}
+
+// A proper divisor of the axis's extent at which the value divides it, or else 1.
+int64_t base_of(const Expression& axis, const Expression& value) {
+  int64_t base = 1;
+  ir::visit(value, [&](const Expression& node) {
+    if (base == 1 && (node->op == Op::kQuotient || node->op == Op::kModulo)) {
+      const int64_t stride = ir::stride_of(node->operands[0], axis).value_or(0);
+      const int64_t period = node->integer / std::gcd(node->integer, stride);
+      if (period < ir::extent_of(axis) && ir::extent_of(axis) % period == 0) base = period;
+    }
+    return base == 1;
+  });
+  return base;
+}
+
+// A read at f / 32 moves with only the high digit of f, so the low one can be a side of the tile,
+// as in a grouped convolution. Likewise a read at y % 2 leaves the high digit free.
+std::optional<Contraction> over_digits(Step step, const ir::Expressions& left_axes) {
+  ir::Expressions axes;
+  ir::Substitution digits;
+  for (const Expression& axis : left_axes) {
+    const int64_t base = base_of(axis, step.value);
+    if (base == 1) {
+      axes.push_back(axis);
+      continue;
+    }
+    const Expression high = ir::variable(axis->name + "_high", ir::extent_of(axis) / base);
+    const Expression low = ir::variable(axis->name + "_low", base);
+    axes.insert(axes.end(), {high, low});
+    digits.emplace_back(axis, high * base + low);
+  }
+  if (digits.empty()) return std::nullopt;
+  step.value = ir::substitute(step.value, digits);
+  std::optional<Contraction> contraction = over_axes(step, axes);
+  if (contraction) contraction->digits = std::move(digits);
+  return contraction;
+}
+
 }  // namespace
 
 Expression main_read(const Expression& value) {
@@ -166,12 +213,10 @@ Expression main_read(const Expression& value) {
 }
 
 std::optional<Contraction> find_contraction(const Step& step, const ir::Expressions& left_axes) {
-  Contraction contraction{.depth = step.reduced, .reduction = step.reduction};
-  if (!classify_axes(step, left_axes, contraction)) return std::nullopt;
-  contraction.term = extract_operands(step.value, ir::boolean(true), contraction);
-  if (contraction.operands.size() > kMostOperands) return std::nullopt;
-  if (contraction.depth.size() > 1) interleave_depth(contraction);
-  return contraction;
+  std::optional<Contraction> plain = over_axes(step, left_axes);
+  std::optional<Contraction> cut = over_digits(step, left_axes);
+  if (cut && (!plain || volume_of(cut->batch) < volume_of(plain->batch))) return cut;
+  return plain;
 }
 
 std::optional<Contraction> for_tensor_cores(Contraction contraction, int compute_capability,

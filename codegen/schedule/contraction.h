@@ -29,6 +29,8 @@ struct Contraction {
   std::vector<Operand> operands;
   ir::Expression term;
   lang::Reduction reduction = lang::Reduction::kSum;
+  // The step's left axes that were cut into digits, which the groups above hold in their place.
+  ir::Substitution digits;
 
   const ir::Expressions& axes_of(Side side) const { return side == Side::kRows ? rows : columns; }
 };

@@ -156,7 +156,9 @@ class ContractionSchedule : public Schedule {
     for (const Step* step : stage.steps()) {
       if (!step->stores.empty())
         stored_bytes = std::min(stored_bytes, byte_size(step->element->type));
-      steps.push_back(flattened(*step, {batch_, rows_, columns_}));
+      const Step in_digits = map_step(
+          *step, [&](const Expression& part) { return ir::substitute(part, contraction_.digits); });
+      steps.push_back(flattened(in_digits, {batch_, rows_, columns_}));
     }
     return product.for_each_result(stored_bytes, [&](const ResultVector& result) {
       const Expression row = tile.row + result.row;

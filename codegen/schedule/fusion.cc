@@ -1,6 +1,7 @@
 #include "codegen/schedule/fusion.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,6 +11,7 @@
 #include "codegen/schedule/axis_group.h"
 #include "codegen/schedule/contraction.h"
 #include "codegen/schedule/inlining.h"
+#include "codegen/schedule/reindexing.h"
 
 namespace tctune::codegen {
 namespace {
@@ -63,8 +65,9 @@ Expression matching_axis(const Stage& producer, const Expression& axis, const St
     const Step* step = producer.producer_of(read->buffer);
     if (step == nullptr) continue;
     const ir::Expressions& left = step->element->operands;
-    const Expression& subscript =
-        read->operands[std::find(left.begin(), left.end(), axis) - left.begin()];
+    const auto dimension = std::find(left.begin(), left.end(), axis);
+    if (dimension == left.end()) return {};
+    const Expression& subscript = read->operands[dimension - left.begin()];
     if (!ir::contains(consumer.outer, subscript) ||
         ir::extent_of(subscript) != ir::extent_of(axis)) {
       return {};
@@ -229,6 +232,19 @@ class StageList {
     return pairs && attempt(stages_.size() - 1, *pairs);
   }
 
+  // The same for an elementwise stage that `next` reads through a reshape.
+  bool try_reindex(const Stage& next, size_t position,
+                   const std::function<bool(const Stage&)>& accept) {
+    const std::optional<std::vector<Step>> steps = reindexed_steps(stages_[position], next);
+    if (!steps) return false;
+    Stage candidate = stages_[position];
+    std::ranges::copy(*steps, std::back_inserter(candidate.sections[0].steps));
+    if (!is_small_enough(candidate) || !accept(candidate)) return false;
+    stages_[position] = std::move(candidate);
+    record(next, position);
+    return true;
+  }
+
   void append(const Stage& stage) {
     record(stage, stages_.size());
     stages_.push_back(stage);
@@ -254,8 +270,16 @@ class StageList {
   std::map<ir::Buffer, size_t> positions_;
 };
 
+// Whether the last step does more than copy, and stores along the stage's innermost axis.
+bool ends_with_work_in_order(const Stage& stage) {
+  const Step& last = *stage.steps().back();
+  return last.value->op != ir::Op::kLoad && !stage.outer.empty() &&
+         ir::typical_stride(last.element, stage.outer.back()) == 1;
+}
+
 // A pointwise step is best computed right after the reduction that it reads, next best where it is
-// read, and failing both beside other work of its shape.
+// read, and failing both beside other work of its shape. A change of layout costs its reader
+// nothing, so it moves up to the reduction only to save a launch.
 FusedProgram fuse_pointwise(const lang::Program& program, const std::vector<Step>& steps) {
   Inliner inliner(steps);
   StageList list;
@@ -268,7 +292,10 @@ FusedProgram fuse_pointwise(const lang::Program& program, const std::vector<Step
       const bool follows_reduction = producer && has_reduction(list.stages()[*producer]);
       const bool is_temporary = program.tensors[step.tensor].role == lang::Role::kTemporary;
       if (follows_reduction && list.try_merge(alone, is_elementwise)) continue;
+      if (follows_reduction && list.try_reindex(alone, *producer, ends_with_work_in_order))
+        continue;
       if (is_temporary && inliner.try_inline(step)) continue;
+      if (follows_reduction && list.try_reindex(alone, *producer, is_elementwise)) continue;
       if (!follows_reduction && list.try_merge(alone, is_elementwise)) continue;
     }
     list.append(alone);

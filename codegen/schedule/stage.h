@@ -11,8 +11,10 @@ namespace tctune::codegen {
 
 // One statement.
 struct Step {
-  int tensor = 0;          // its position in lang::Program::tensors
-  ir::Expression element;  // the element that it defines, as a load
+  int tensor = 0;  // its position in lang::Program::tensors
+  // The element that it defines, as a load. Its subscripts are axes, but for a step that follows a
+  // reduction through a reshape, where they may be digits of axes.
+  ir::Expression element;
   ir::Expressions reduced;
   lang::Reduction reduction = lang::Reduction::kNone;
   ir::Expression value;
