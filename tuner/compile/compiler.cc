@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
 #include "proto/digest.h"
 #include "tuner/compile/ptxas_log.h"
 #include "tuner/process/pool.h"
@@ -60,6 +63,15 @@ v1::ChildRequest request_for(const v1::Bundle& bundle, v1::Numerics numerics) {
   return request;
 }
 
+// A whole model has many kernels, and each few of them get the full time.
+process::Deadline deadline_for(const v1::Manifest& manifest, process::Deadline deadline) {
+  constexpr int64_t kKernelsPerDeadline = 4;
+  std::set<std::string_view> kernels;
+  for (const v1::Launch& launch : manifest.launches()) kernels.insert(launch.kernel());
+  if (deadline) *deadline *= std::max<int64_t>(1, std::ssize(kernels) / kKernelsPerDeadline);
+  return deadline;
+}
+
 class PooledCompiler final : public Compiler {
  public:
   explicit PooledCompiler(const CompilerOptions& options)
@@ -115,7 +127,8 @@ class PooledCompiler final : public Compiler {
 
   void build(Compilation& result, v1::Numerics numerics, const std::stop_token& stop) {
     try {
-      v1::ChildResponse answer = perform(request_for(result.bundle, numerics), deadline_, stop);
+      v1::ChildResponse answer = perform(request_for(result.bundle, numerics),
+                                         deadline_for(result.bundle.manifest(), deadline_), stop);
       v1::CompileReport& report = *answer.mutable_compiled();
       if (!report.succeeded()) {
         result.reason = head_of(report.log());
