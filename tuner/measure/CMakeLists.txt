@@ -1,6 +1,6 @@
 # What a device and its children share.
 tctune_library(tctune_measure_common
-  SOURCES exposed.cc layout.cc manifest.cc ptx_signature.cc work.cc
+  SOURCES exposed.cc layout.cc manifest.cc ptx_signature.cc separate_stages.cc work.cc
   PUBLIC tctune_process tctune_lang tctune_check)
 
 # Its users also need the program tctune-child.

@@ -12,6 +12,7 @@
 #include "tuner/measure/machine_error.h"
 #include "tuner/measure/manifest.h"
 #include "tuner/measure/reference_cache.h"
+#include "tuner/measure/separate_stages.h"
 #include "tuner/measure/work.h"
 #include "tuner/process/task.h"
 
@@ -40,6 +41,18 @@ Rounds to_rounds(const v1::RoundsReport& report) {
         {series.timing(), {series.samples_us().begin(), series.samples_us().end()}});
   }
   return rounds;
+}
+
+// The time is that of the whole plan, and the check of its separate stages is the telling one.
+Evaluation combined(Evaluation whole, Evaluation stages) {
+  stages.phases.insert(stages.phases.begin(), whole.phases.begin(), whole.phases.end());
+  if (!stages.ok()) {
+    stages.reason.insert(0, "with each stage on inputs of its own: ");
+    return stages;
+  }
+  stages.check.set_worst_error(std::max(whole.check.worst_error(), stages.check.worst_error()));
+  stages.profile = std::move(whole.profile);
+  return stages;
 }
 
 void require_host_memory(const v1::Manifest& manifest) {
@@ -71,7 +84,7 @@ class ChildDevice final : public Device {
     const lang::Program program = lang::analyze(candidate.problem);
     v1::ChildRequest request;
     v1::EvaluateTask& task = *request.mutable_evaluate();
-    const auto reference = references_->get(candidate.problem, program, stop);
+    auto reference = references_->get(candidate.problem, program, stop);
     try {
       *task.mutable_bundle() = prepare(candidate.bundle);
     } catch (const InfeasibleError& error) {
@@ -81,30 +94,27 @@ class ChildDevice final : public Device {
     }
     const std::vector<v1::ResultHint> hints = hints_of(candidate);
     *task.mutable_problem() = candidate.problem;
-    task.set_reference_id(reference->id);
     task.mutable_results()->Assign(hints.begin(), hints.end());
     task.set_thorough(candidate.thoroughness == Thoroughness::kFull);
     task.set_full_check_seconds(std::chrono::duration<double>(options_.full_check_limit).count());
     if (candidate.incumbent_us) task.set_incumbent_us(*candidate.incumbent_us);
 
-    const v1::Manifest& manifest = task.bundle().manifest();
-    const auto deadline = deadline_for(manifest, expected_instructions(program, manifest, hints));
+    Evaluation whole = judge(request, program, *reference, stop);
+    if (!whole.ok() || (whole.check.warning().empty() && !is_deep(program))) return whole;
+    std::optional<SeparatePlan> plan = separate_plan(program, task.bundle().manifest(), hints);
+    if (!plan) return whole;
+    reference.reset();  // so that the cache can make room
     try {
-      const v1::EvaluationReport report =
-          perform(request, std::array{reference->memory.get()}, deadline, stop).evaluation();
-      return {.outcome = report.outcome(),
-              .reason = report.reason(),
-              .check = report.check(),
-              .profile = report.profile(),
-              .phases = {report.phases().begin(), report.phases().end()}};
-    } catch (const process::ChildTimeout& timeout) {
-      // The emulator stops an endless kernel by itself, so this must not cost a winner its place.
-      if (!is_gpu_ && task.thorough()) throw MachineError(describe(timeout));
-      return {v1::OUTCOME_TIMEOUT, describe(timeout)};
-    } catch (const process::ChildCrash& crash) {
-      return {
-          .outcome = v1::OUTCOME_FAULT, .reason = describe(crash), .presumed = crash.from_outside};
+      reference = references_->get(candidate.problem, plan->program, stop, hints);
+    } catch (const InfeasibleError& error) {
+      whole.check.set_warning(fmt::format(
+          "the check is weak: the stages were not checked one by one, as {}", error.what()));
+      return whole;
     }
+    request.mutable_separated()->Assign(hints.begin(), hints.end());
+    *task.mutable_bundle()->mutable_manifest() = std::move(plan->manifest);
+    task.mutable_results()->Assign(plan->results.begin(), plan->results.end());
+    return combined(std::move(whole), judge(request, plan->program, *reference, stop));
   }
 
   std::vector<v1::TensorData> run(const v1::Bundle& bundle,
@@ -152,6 +162,31 @@ class ChildDevice final : public Device {
   }
 
  private:
+  Evaluation judge(v1::ChildRequest& request, const lang::Program& program,
+                   const SharedReference& reference, const std::stop_token& stop) {
+    v1::EvaluateTask& task = *request.mutable_evaluate();
+    task.set_reference_id(reference.id);
+    const v1::Manifest& manifest = task.bundle().manifest();
+    const std::vector<v1::ResultHint> hints(task.results().begin(), task.results().end());
+    const auto deadline = deadline_for(manifest, expected_instructions(program, manifest, hints));
+    try {
+      const v1::EvaluationReport report =
+          perform(request, std::array{reference.memory.get()}, deadline, stop).evaluation();
+      return {.outcome = report.outcome(),
+              .reason = report.reason(),
+              .check = report.check(),
+              .profile = report.profile(),
+              .phases = {report.phases().begin(), report.phases().end()}};
+    } catch (const process::ChildTimeout& timeout) {
+      // The emulator stops an endless kernel by itself, so this must not cost a winner its place.
+      if (!is_gpu_ && task.thorough()) throw MachineError(describe(timeout));
+      return {v1::OUTCOME_TIMEOUT, describe(timeout)};
+    } catch (const process::ChildCrash& crash) {
+      return {
+          .outcome = v1::OUTCOME_FAULT, .reason = describe(crash), .presumed = crash.from_outside};
+    }
+  }
+
   // What the child needs of a bundle, once it is known to be valid.
   v1::Bundle prepare(const v1::Bundle& given) const {
     validate_bundle(given, choice_.info().target());

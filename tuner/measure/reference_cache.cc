@@ -37,9 +37,9 @@ ReferenceCache::ReferenceCache(const std::filesystem::path& child_program,
                                const HalideLimits& limits)
     : limits_(limits), halide_(process::child_command(child_program, "halide"), kMostChildren) {}
 
-std::shared_ptr<const SharedReference> ReferenceCache::get(const v1::Problem& problem,
-                                                           const lang::Program& program,
-                                                           const std::stop_token& stop) {
+std::shared_ptr<const SharedReference> ReferenceCache::get(
+    const v1::Problem& problem, const lang::Program& program, const std::stop_token& stop,
+    std::span<const v1::ResultHint> separated) {
   const size_t size = ReferenceLayout(program).size();
   std::unique_lock lock(mutex_);
   std::shared_ptr<const SharedReference> reference;
@@ -56,7 +56,7 @@ std::shared_ptr<const SharedReference> ReferenceCache::get(const v1::Problem& pr
   lock.unlock();
   std::exception_ptr failure;
   try {
-    reference = make(problem, program, stop);
+    reference = make(problem, program, stop, separated);
   } catch (...) {
     failure = std::current_exception();
   }
@@ -68,15 +68,16 @@ std::shared_ptr<const SharedReference> ReferenceCache::get(const v1::Problem& pr
   return reference;
 }
 
-std::shared_ptr<const SharedReference> ReferenceCache::make(const v1::Problem& problem,
-                                                            const lang::Program& program,
-                                                            const std::stop_token& stop) {
+std::shared_ptr<const SharedReference> ReferenceCache::make(
+    const v1::Problem& problem, const lang::Program& program, const std::stop_token& stop,
+    std::span<const v1::ResultHint> separated) {
   const size_t size = ReferenceLayout(program).size();
   const process::Pool::Lease child = halide_.acquire(stop);
   auto reference = std::make_shared<SharedReference>(
       SharedReference{program.key, ++last_id_, size, process::create_shared_memory(size)});
   v1::ChildRequest request;
   *request.mutable_build_reference() = problem;
+  request.mutable_separated()->Assign(separated.begin(), separated.end());
   perform_on_cpu(*child, request, program, reference->memory, stop, limits_);
   return reference;
 }

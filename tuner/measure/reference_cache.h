@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <stop_token>
 #include <string>
 
@@ -38,16 +39,19 @@ class ReferenceCache {
   explicit ReferenceCache(const std::filesystem::path& child_program,
                           const HalideLimits& limits = {});
 
-  // `program` is what `problem` gives. Throws InputError if it is too large for this machine,
-  // std::runtime_error if Halide fails, and CancelledError.
+  // `program` is what `problem` gives, or what separate_stages() makes of that and `separated`.
+  // Throws InputError if it is too large for this machine, std::runtime_error if Halide fails, and
+  // CancelledError.
   std::shared_ptr<const SharedReference> get(const v1::Problem& problem,
                                              const lang::Program& program,
-                                             const std::stop_token& stop);
+                                             const std::stop_token& stop,
+                                             std::span<const v1::ResultHint> separated = {});
 
  private:
   std::shared_ptr<const SharedReference> make(const v1::Problem& problem,
                                               const lang::Program& program,
-                                              const std::stop_token& stop);
+                                              const std::stop_token& stop,
+                                              std::span<const v1::ResultHint> separated);
   // These need the mutex.
   std::shared_ptr<const SharedReference> find(const std::string& key);
   size_t bytes_under_way() const;

@@ -1,6 +1,6 @@
 # Test inputs and comparison, for processes that should not load Halide.
 tctune_library(tctune_check
-  SOURCES compare.cc input_needs.cc inputs.cc structure.cc
+  SOURCES compare.cc input_needs.cc inputs.cc statement_form.cc structure.cc
   PUBLIC tctune_basics)
 
 tctune_library(tctune_reference

@@ -136,8 +136,8 @@ double tolerance_at(const lang::Tensor& tensor, const Expected& expected, int64_
                                              : load_tolerance<float>(expected, position);
 }
 
-std::optional<std::string> weak_check_warning(const lang::Tensor& tensor,
-                                              const Expected& expected) {
+std::optional<std::string> weak_check_warning(const lang::Tensor& tensor, const Expected& expected,
+                                              double share) {
   require_whole(tensor, expected);
   const int64_t count = element_count(tensor.shape);
   const int64_t samples = std::min<int64_t>(count, 65521);
@@ -163,7 +163,7 @@ std::optional<std::string> weak_check_warning(const lang::Tensor& tensor,
       }
     }
   });
-  if (2 * (not_finite + unbounded) <= samples) return std::nullopt;
+  if (not_finite + unbounded <= share * samples) return std::nullopt;
   return fmt::format("the check of {} is weak: on the test inputs, {}% of its values {}",
                      tensor.name, 100 * std::max(not_finite, unbounded) / samples,
                      not_finite >= unbounded ? "are infinite or NaN"

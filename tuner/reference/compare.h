@@ -39,8 +39,9 @@ Comparison compare(const lang::Tensor& tensor, const Expected& expected,
 // anything is accepted.
 double tolerance_at(const lang::Tensor& tensor, const Expected& expected, int64_t position);
 
-// A warning if most of the tensor is not finite or has no useful bound, so that matching it shows
-// little.
-std::optional<std::string> weak_check_warning(const lang::Tensor& tensor, const Expected& expected);
+// A warning if more than this share of the tensor is not finite or has no useful bound, so that
+// matching it shows little.
+std::optional<std::string> weak_check_warning(const lang::Tensor& tensor, const Expected& expected,
+                                              double share = 0.5);
 
 }  // namespace tctune::reference

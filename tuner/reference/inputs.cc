@@ -9,7 +9,6 @@
 
 #include "tuner/reference/compare.h"
 #include "tuner/reference/elements.h"
-#include "tuner/reference/input_needs.h"
 
 namespace tctune::reference {
 namespace {
@@ -56,8 +55,8 @@ Distribution whole_numbers_in(Interval range, ScalarType type) {
 // How far from 1 the factors may be for every partial product to stay finite.
 double spread_of_factors(double count) { return std::min(0.5, 32 / count); }
 
-Distribution for_floats(const lang::Program& program, const InputNeeds& needs, ScalarType type,
-                        Pass pass) {
+Distribution for_floats(const InputNeeds& needs, ScalarType type, Pass pass, double scale,
+                        const SmallIntegers& integers) {
   const bool whole = pass == Pass::kSmallIntegers;
   const bool either_sign = !needs.positive;
   if (needs.range) {
@@ -78,18 +77,16 @@ Distribution for_floats(const lang::Program& program, const InputNeeds& needs, S
     return {Kind::kReals, {1 - spread, 1 + spread}, either_sign};
   }
   if (whole) {
-    const SmallIntegers integers = small_integers(program);
     // Positive ones alone would all be equal.
     if (needs.positive) return {Kind::kSteps, {1, std::max(2.0, 1.0 * integers.largest)}};
     return {Kind::kSteps,    {1, 1.0 * integers.largest}, true, 1,
             integers.one_in, integers.has_outliers};
   }
-  const double scale = random_scale(program);
   return {Kind::kReals, {needs.positive ? scale / 64 : 0, scale}, either_sign};
 }
 
-Distribution for_integers(const lang::Program& program, const InputNeeds& needs, ScalarType type,
-                          Pass pass) {
+Distribution for_integers(const InputNeeds& needs, ScalarType type, Pass pass, double scale,
+                          const SmallIntegers& integers) {
   if (type == ScalarType::kBool) return {Kind::kSteps, {0, 1}};
   if (needs.range) return whole_numbers_in(*needs.range, type);
   const bool either_sign = is_signed_integer(type) && !needs.positive && !needs.above_one;
@@ -98,11 +95,11 @@ Distribution for_integers(const lang::Program& program, const InputNeeds& needs,
     return {Kind::kSteps, {1, needs.becomes_float ? 1.0 : 5.0}, either_sign, 2};
   }
   if (pass == Pass::kSmallIntegers) {
-    const double largest = std::max(either_sign ? 1 : 2, small_integers(program).largest);
+    const double largest = std::max(either_sign ? 1 : 2, integers.largest);
     return {Kind::kSteps, {1, largest}, either_sign};
   }
   if (!needs.becomes_float) return {Kind::kAnyWidth, {}, either_sign};
-  const bool has_room = !needs.fraction && random_scale(program) >= 2;
+  const bool has_room = !needs.fraction && scale >= 2;
   return {Kind::kSteps, {needs.positive ? 1.0 : 0.0, has_room ? 20.0 : 2.0}, either_sign};
 }
 
@@ -119,7 +116,7 @@ void fill_with(std::span<std::byte> bytes, RandomBits& random, const Draw& draw)
 // The top bits of a draw choose the magnitude, bit 0 the sign, the next ten the zeros, and those
 // above them the outliers.
 template <typename Element>
-void fill(std::span<std::byte> bytes, const Distribution& from, RandomBits& random) {
+void fill_from(std::span<std::byte> bytes, const Distribution& from, RandomBits& random) {
   const uint64_t sign_mask = from.either_sign ? 1 : 0;
   const auto with_sign = [=](double value, uint64_t bits) {
     return std::bit_cast<double>(std::bit_cast<uint64_t>(value) ^ ((bits & sign_mask) << 63));
@@ -163,20 +160,24 @@ bool is_all_zero(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-void generate_input(const lang::Program& program, int tensor, Pass pass, uint64_t seed,
-                    std::span<std::byte> values) {
-  const lang::Tensor& input = program.tensors.at(tensor);
+InputGenerator::InputGenerator(const lang::Program& program)
+    : program_(program),
+      needs_(input_needs(program)),
+      scale_(random_scale(program)),
+      integers_(small_integers(program)) {}
+
+void InputGenerator::fill(int tensor, Pass pass, uint64_t seed, std::span<std::byte> values) const {
+  const lang::Tensor& input = program_.tensors.at(tensor);
   if (input.role != lang::Role::kInput || values.size() != value_bytes(input)) {
-    throw std::invalid_argument("generate_input needs an input and memory of its size");
+    throw std::invalid_argument("only an input can be generated, in memory of its size");
   }
-  const InputNeeds needs = input_needs(program)[tensor];
-  Distribution distribution = is_float(input.type) ? for_floats(program, needs, input.type, pass)
-                                                   : for_integers(program, needs, input.type, pass);
+  const auto choose = is_float(input.type) ? for_floats : for_integers;
+  Distribution distribution = choose(needs_[tensor], input.type, pass, scale_, integers_);
   RandomBits random(RandomBits(RandomBits(seed)() + 2 * tensor + static_cast<int>(pass))());
   with_element_type(input.type, [&]<typename Element>() {
     // A small tensor may come out all zero by chance, and a subscript into one row always does.
     for (int attempt = 0; attempt < 64; ++attempt) {
-      fill<Element>(values, distribution, random);
+      fill_from<Element>(values, distribution, random);
       if (!is_all_zero<Element>(values)) return;
       distribution.one_in = 1;
     }

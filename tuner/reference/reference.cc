@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <stdexcept>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -95,11 +97,14 @@ void require_size(const lang::Tensor& tensor, std::span<std::byte> memory, size_
                                           size, tensor.name, memory.size()));
 }
 
-// One compiled pipeline for each statement. Every tensor lies in memory between them.
+// A compiled pipeline for each statement, which equal statements share. Every tensor lies in memory
+// between them.
 class Pipelines {
  public:
   Pipelines(lang::Program program, bool with_errors, const Options& options)
-      : program_(std::move(program)), context_{program_, Dataflow(program_), with_errors} {
+      : program_(std::move(program)),
+        context_{program_, Dataflow(program_), with_errors},
+        buffers_(program_.tensors.size()) {
     if (with_errors) context_.symmetric_inputs = symmetric_inputs(program_);
     for (const lang::Tensor& tensor : program_.tensors) {
       const Layout layout = layout_of(tensor);
@@ -110,16 +115,12 @@ class Pipelines {
       fix_layout(context_.tensors.back().tolerances, layout);
     }
     for (const lang::Statement& statement : program_.statements) {
-      const Halide::Func result = build_statement(context_, statement, options);
-      const Layout layout = layout_of(program_.tensors[statement.tensor]);
-      const auto outputs = result.output_buffers();
-      // Halide ties the bounds of a second output to those of the first.
-      for (size_t output = 0; output < outputs.size(); ++output)
-        fix_layout(outputs[output], layout, output == 0);
-      context_.tensors[statement.tensor].has_tolerances = outputs.size() > 1;
-      Halide::Pipeline& pipeline = pipelines_.emplace_back(result);
-      pipeline.set_jit_externs(builtin_externs());
-      pipeline.compile_jit(target_);
+      StatementForm form = form_of(program_, statement);
+      Shared& shared = shared_[pipeline_key(context_, statement, form)];
+      if (shared.tensors.empty()) shared = {compile(statement, options), form.tensors};
+      context_.tensors[statement.tensor].has_tolerances =
+          context_.tensors[shared.tensors[0]].has_tolerances;
+      calls_.push_back({&shared, std::move(form.tensors)});
     }
   }
 
@@ -128,31 +129,68 @@ class Pipelines {
   void bind(int position, const TensorMemory& memory) {
     const lang::Tensor& tensor = program_.tensors[position];
     const Layout layout = layout_of(tensor);
-    const auto point_at = [&](Halide::ImageParam& parameter, std::span<std::byte> bytes) {
-      parameter.set(Halide::Buffer<>(parameter.type(), bytes.data(),
-                                     static_cast<int>(layout.size()), layout.data()));
+    const auto over = [&](const Halide::ImageParam& parameter, std::span<std::byte> bytes) {
+      return Halide::Buffer<>(parameter.type(), bytes.data(), static_cast<int>(layout.size()),
+                              layout.data());
     };
-    TensorParameters& parameters = context_.tensors[position];
+    const TensorParameters& parameters = context_.tensors[position];
     require_size(tensor, memory.values, value_bytes(tensor));
-    point_at(parameters.values, memory.values);
+    buffers_[position].values = over(parameters.values, memory.values);
     if (!context_.with_errors || tensor.role == lang::Role::kInput) return;
     require_size(tensor, memory.tolerances, tolerance_bytes(tensor));
-    point_at(parameters.tolerances, memory.tolerances);
+    buffers_[position].tolerances = over(parameters.tolerances, memory.tolerances);
     if (!parameters.has_tolerances) std::ranges::fill(memory.tolerances, std::byte{0});
   }
 
   void run(size_t statement) {
-    const TensorParameters& written = context_.tensors[program_.statements[statement].tensor];
-    std::vector<Halide::Buffer<>> outputs = {written.values.get()};
-    if (written.has_tolerances) outputs.push_back(written.tolerances.get());
-    pipelines_[statement].realize(Halide::Realization(outputs), target_);
+    const auto& [shared, tensors] = calls_[statement];
+    for (size_t read = 1; read < tensors.size(); ++read) {
+      TensorParameters& parameters = context_.tensors[shared->tensors[read]];
+      parameters.values.set(buffers_[tensors[read]].values);
+      if (parameters.has_tolerances) parameters.tolerances.set(buffers_[tensors[read]].tolerances);
+    }
+    const Buffers& written = buffers_[tensors[0]];
+    std::vector<Halide::Buffer<>> outputs = {written.values};
+    if (context_.tensors[tensors[0]].has_tolerances) outputs.push_back(written.tolerances);
+    shared->pipeline.realize(Halide::Realization(outputs), target_);
   }
 
  private:
+  struct Buffers {
+    Halide::Buffer<> values;
+    Halide::Buffer<> tolerances;
+  };
+
+  // Both list tensors as StatementForm does.
+  struct Shared {
+    Halide::Pipeline pipeline;
+    std::vector<int> tensors;  // of the first statement, whose parameters the pipeline has
+  };
+  struct Call {
+    Shared* shared = nullptr;
+    std::vector<int> tensors;
+  };
+
+  Halide::Pipeline compile(const lang::Statement& statement, const Options& options) {
+    const Halide::Func result = build_statement(context_, statement, options);
+    const Layout layout = layout_of(program_.tensors[statement.tensor]);
+    const auto outputs = result.output_buffers();
+    // Halide ties the bounds of a second output to those of the first.
+    for (size_t output = 0; output < outputs.size(); ++output)
+      fix_layout(outputs[output], layout, output == 0);
+    context_.tensors[statement.tensor].has_tolerances = outputs.size() > 1;
+    Halide::Pipeline pipeline(result);
+    pipeline.set_jit_externs(builtin_externs());
+    pipeline.compile_jit(target_);
+    return pipeline;
+  }
+
   lang::Program program_;
   Context context_;
   Halide::Target target_ = jit_target();
-  std::vector<Halide::Pipeline> pipelines_;
+  std::vector<Buffers> buffers_;          // for each tensor
+  std::map<std::string, Shared> shared_;  // by pipeline_key
+  std::vector<Call> calls_;               // for each statement
 };
 
 // For each tensor, the position of the last statement that reads it.

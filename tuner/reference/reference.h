@@ -10,7 +10,7 @@
 // What a program should compute, worked out on the CPU by Halide (target tctune_reference). The
 // test inputs and the comparison are in inputs.h and compare.h (target tctune_check, no Halide).
 //
-// To check a kernel: make one Reference, and for each Pass fill the inputs with generate_input,
+// To check a kernel: make one Reference, and for each Pass fill the inputs with InputGenerator,
 // call expect, and compare what the kernel wrote.
 namespace tctune::reference {
 
@@ -41,7 +41,7 @@ class Reference {
 
   // `tensors` has one entry for each of Program::tensors. Reads the inputs, and writes the values
   // and tolerances of every output and temporary. The tolerances of long sums take the inputs'
-  // signs to be unrelated to their positions, as those of generate_input are.
+  // signs to be unrelated to their positions, as those of InputGenerator are.
   void expect(std::span<const TensorMemory> tensors);
 
  private:

@@ -1,6 +1,7 @@
 #include "tuner/reference/translate.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "tuner/reference/builtins.h"
@@ -85,6 +86,23 @@ bool suits_tensor_cores(const Context& context, const lang::Statement& statement
   }
   return context.program.numerics != lang::Numerics::kStrict ||
          (any_node(*node.operands[0], is_narrow) && any_node(*node.operands[1], is_narrow));
+}
+
+std::string pipeline_key(const Context& context, const lang::Statement& statement,
+                         const StatementForm& form) {
+  std::string key = form.text;
+  if (!context.with_errors) return key;
+  const auto note = [&](bool fact) { key += fact ? '1' : '0'; };
+  for (const int tensor : std::span(form.tensors).subspan(1)) {
+    const bool has_tolerances = context.tensors[tensor].has_tolerances;
+    note(has_tolerances);
+    note(has_tolerances && rounds_when_stored(*context.dataflow.writer_of(tensor)));
+  }
+  if (statement.reduction == lang::Reduction::kSum) {
+    note(context.dataflow.has_random_signs(statement, context.symmetric_inputs));
+    note(context.dataflow.follows_position(*statement.value));
+  }
+  return key;
 }
 
 std::vector<Expr> stored_form(const Context& context, const lang::Statement& statement,

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <set>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "tuner/reference/error_bounds.h"
+#include "tuner/reference/statement_form.h"
 #include "tuner/reference/structure.h"
 
 // From a statement's expressions to Halide's.
@@ -29,6 +31,11 @@ struct Context {
 // Whether a tensor core may compute this product of a sum's term.
 bool suits_tensor_cores(const Context& context, const lang::Statement& statement,
                         const lang::Node& node);
+
+// The form's text, and all else in the context that bears on the statement's pipeline. Where these
+// are equal, one pipeline serves for both statements.
+std::string pipeline_key(const Context& context, const lang::Statement& statement,
+                         const StatementForm& form);
 
 // What a statement stores: the value, and then the tolerance unless it is always zero. `unrounded`
 // is the operand of the statement's last cast, if it ends with one.

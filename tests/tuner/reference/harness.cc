@@ -31,7 +31,7 @@ Harness::Harness(const std::string& source, const lang::Sizes& sizes, lang::Nume
 
 void Harness::generate(Pass pass, uint64_t seed) {
   for (int tensor = 0; program_.tensors[tensor].role == lang::Role::kInput; ++tensor) {
-    generate_input(program_, tensor, pass, seed, values_[tensor]);
+    InputGenerator(program_).fill(tensor, pass, seed, values_[tensor]);
   }
 }
 

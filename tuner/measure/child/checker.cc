@@ -116,10 +116,13 @@ v1::EvaluationReport check_in_full(const v1::EvaluateTask& task, const Expectati
   std::vector<HostTensor> tensors;
   const double first = run_pass(manifest, expectations, Pass::kRandom, outputs, executor, tensors);
   // Timed now, since a GPU draws less power and so runs faster on small integers.
-  timer.next("time");
-  v1::Profile profile =
-      executor.profile(task.has_incumbent_us() ? std::optional(task.incumbent_us()) : std::nullopt);
-  timer.next("check");
+  v1::Profile profile;
+  if (!expectations.is_separated()) {
+    timer.next("time");
+    profile = executor.profile(task.has_incumbent_us() ? std::optional(task.incumbent_us())
+                                                       : std::nullopt);
+    timer.next("check");
+  }
   const double second =
       run_pass(manifest, expectations, Pass::kSmallIntegers, outputs, executor, tensors);
   return passed(manifest, expectations, count_blocks(manifest), std::max(first, second),

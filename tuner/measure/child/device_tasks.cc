@@ -5,6 +5,7 @@
 #include "tuner/measure/child/emulator_executor.h"
 #include "tuner/measure/child/random_inputs.h"
 #include "tuner/measure/manifest.h"
+#include "tuner/measure/separate_stages.h"
 #include "tuner/measure/work.h"
 
 namespace tctune::measure {
@@ -66,15 +67,16 @@ v1::GpuReport describe_gpus() {
 }
 
 v1::EvaluationReport DeviceTasks::evaluate(const v1::DeviceChoice& device,
-                                           const v1::EvaluateTask& task, int memory) {
-  const Expectations& expectations = expect(task.problem(), task.reference_id(), memory);
+                                           const v1::EvaluateTask& task,
+                                           std::span<const v1::ResultHint> separated, int memory) {
+  const Expectations& expectations = expect(task.problem(), separated, task.reference_id(), memory);
   return is_gpu(device) ? evaluate_in_full(task, expectations, gpu(device))
                         : evaluate_on_emulator(task, expectations, device, patterns_);
 }
 
 v1::RoundsReport DeviceTasks::time_in_rounds(const v1::DeviceChoice& device,
                                              const v1::RoundsTask& task, int memory) {
-  return measure::time_in_rounds(task, expect(task.problem(), task.reference_id(), memory),
+  return measure::time_in_rounds(task, expect(task.problem(), {}, task.reference_id(), memory),
                                  gpu(device));
 }
 
@@ -99,10 +101,14 @@ v1::Profile DeviceTasks::profile(const v1::DeviceChoice& device, const v1::Bundl
   return profile_on_emulator(emulator, make_random_tensors(bundle.manifest()));
 }
 
-const Expectations& DeviceTasks::expect(const v1::Problem& problem, uint64_t reference_id,
-                                        int memory) {
-  if (expectations_ && expectations_->id() == reference_id) return *expectations_;
-  return expectations_.emplace(lang::analyze(problem), reference_id, memory);
+const Expectations& DeviceTasks::expect(const v1::Problem& problem,
+                                        std::span<const v1::ResultHint> separated,
+                                        uint64_t reference_id, int memory) {
+  std::optional<Expectations>& kept = separated.empty() ? expectations_ : separated_;
+  if (kept && kept->id() == reference_id) return *kept;
+  separated_.reset();
+  return kept.emplace(separate_stages(lang::analyze(problem), separated), !separated.empty(),
+                      reference_id, memory);
 }
 
 Executor& DeviceTasks::gpu(const v1::DeviceChoice& device) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "tctune/v1/child.pb.h"
 #include "tuner/measure/child/expectations.h"
@@ -16,19 +17,21 @@ v1::GpuReport describe_gpus();
 class DeviceTasks {
  public:
   v1::EvaluationReport evaluate(const v1::DeviceChoice& device, const v1::EvaluateTask& task,
-                                int memory);
+                                std::span<const v1::ResultHint> separated, int memory);
   v1::RoundsReport time_in_rounds(const v1::DeviceChoice& device, const v1::RoundsTask& task,
                                   int memory);
   void run(const v1::DeviceChoice& device, const v1::Bundle& bundle, int memory);
   v1::Profile profile(const v1::DeviceChoice& device, const v1::Bundle& bundle);
 
  private:
-  const Expectations& expect(const v1::Problem& problem, uint64_t reference_id, int memory);
+  const Expectations& expect(const v1::Problem& problem, std::span<const v1::ResultHint> separated,
+                             uint64_t reference_id, int memory);
   Executor& gpu(const v1::DeviceChoice& device);
 
   std::unique_ptr<Executor> gpu_;
-  // Kept from one candidate to the next, so that its pages stay mapped.
+  // Kept from one candidate to the next, so that their pages stay mapped.
   std::optional<Expectations> expectations_;
+  std::optional<Expectations> separated_;  // of the same problem
   Patterns patterns_;
 };
 

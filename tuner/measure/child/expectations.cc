@@ -21,8 +21,9 @@ std::string name_element(const lang::Tensor& tensor, int64_t position) {
   return fmt::format("{}({})", tensor.name, fmt::join(subscripts, ", "));
 }
 
-Expectations::Expectations(lang::Program program, uint64_t id, int memory)
+Expectations::Expectations(lang::Program program, bool is_separated, uint64_t id, int memory)
     : program_(std::move(program)),
+      is_separated_(is_separated),
       id_(id),
       layout_(program_),
       memory_(process::checked(fcntl(memory, F_DUPFD_CLOEXEC, 0), "keep the reference")),
@@ -40,9 +41,16 @@ std::string Expectations::find_warning() const {
   for (int i = 0; i < std::ssize(program_.tensors); ++i) {
     if (program_.tensors[i].role != lang::Role::kOutput) continue;
     lang::Tensor output = program_.tensors[i];
+    const reference::Expected values = expected(reference::Pass::kRandom, i);
+    if (is_separated_) {
+      // A random mask makes half of attention's scores infinite, and leaves the rest to check.
+      constexpr double kWeakShare = 0.75;
+      output.name = output.canonical_name;
+      if (auto first = reference::weak_check_warning(output, values, kWeakShare)) return *first;
+      continue;
+    }
     output.name = fmt::format("output {}", ++outputs);
-    const auto warning =
-        reference::weak_check_warning(output, expected(reference::Pass::kRandom, i));
+    const auto warning = reference::weak_check_warning(output, values);
     if (warning) warnings += (warnings.empty() ? "" : "; ") + *warning;
   }
   return warnings;

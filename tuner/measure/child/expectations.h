@@ -34,9 +34,11 @@ std::string name_element(const lang::Tensor& tensor, int64_t position);
 // A device child's read-only view of a SharedReference.
 class Expectations {
  public:
-  Expectations(lang::Program program, uint64_t id, int memory);
+  // `is_separated` if the program is from separate_stages().
+  Expectations(lang::Program program, bool is_separated, uint64_t id, int memory);
 
   const lang::Program& program() const { return program_; }
+  bool is_separated() const { return is_separated_; }
   uint64_t id() const { return id_; }
 
   // Why matching this reference shows little, or empty. It counts outputs from 1, because a result
@@ -72,6 +74,7 @@ class Expectations {
                      int64_t first) const;
 
   lang::Program program_;
+  bool is_separated_;
   uint64_t id_;
   ReferenceLayout layout_;
   process::Descriptor memory_;

@@ -17,6 +17,8 @@ namespace {
 
 v1::ChildResponse respond(const v1::ChildRequest& request, int memory, DeviceTasks& device) {
   v1::ChildResponse response;
+  const std::vector<v1::ResultHint> separated(request.separated().begin(),
+                                              request.separated().end());
   switch (request.task_case()) {
     case v1::ChildRequest::kCompile:
       *response.mutable_compiled() = request.compile().source().empty()
@@ -30,7 +32,7 @@ v1::ChildResponse respond(const v1::ChildRequest& request, int memory, DeviceTas
       *response.mutable_gpus() = describe_gpus();
       break;
     case v1::ChildRequest::kBuildReference:
-      build_reference(request.build_reference(), memory);
+      build_reference(request.build_reference(), separated, memory);
       break;
     case v1::ChildRequest::kRunOnCpu:
       compute_outputs(lang::analyze(request.run_on_cpu()), memory);
@@ -41,7 +43,7 @@ v1::ChildResponse respond(const v1::ChildRequest& request, int memory, DeviceTas
       break;
     case v1::ChildRequest::kEvaluate:
       *response.mutable_evaluation() =
-          device.evaluate(request.device(), request.evaluate(), memory);
+          device.evaluate(request.device(), request.evaluate(), separated, memory);
       break;
     case v1::ChildRequest::kTimeInRounds:
       *response.mutable_rounds() =

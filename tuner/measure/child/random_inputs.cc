@@ -75,13 +75,15 @@ std::vector<process::Mapping> make_random_tensors(const v1::Manifest& manifest) 
   Layout::of_arguments(manifest);  // refuses what cannot fit
   std::optional<lang::Program> program = program_of(manifest);
   if (program && !has_same_inputs(*program, manifest)) program.reset();
+  std::optional<reference::InputGenerator> generator;
+  if (program) generator.emplace(*program);
   std::vector<process::Mapping> tensors;
   int inputs = 0;
   for (const v1::PlanTensor& tensor : manifest.tensors()) {
     const std::span<std::byte> bytes = tensors.emplace_back(bytes_of(tensor)).bytes();
     if (!is_input(tensor)) continue;
-    if (program) {
-      reference::generate_input(*program, inputs, reference::Pass::kRandom, /*seed=*/1, bytes);
+    if (generator) {
+      generator->fill(inputs, reference::Pass::kRandom, /*seed=*/1, bytes);
     } else {
       fill_blindly(manifest, tensor, inputs, bytes);
     }

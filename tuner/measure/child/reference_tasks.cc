@@ -2,15 +2,18 @@
 
 #include "codegen/lang/front_end.h"
 #include "tuner/measure/layout.h"
+#include "tuner/measure/separate_stages.h"
 #include "tuner/process/memory.h"
 #include "tuner/reference/reference.h"
 
 namespace tctune::measure {
 
-void build_reference(const v1::Problem& problem, int memory) {
+void build_reference(const v1::Problem& problem, std::span<const v1::ResultHint> separated,
+                     int memory) {
   // Fixed, so that a verdict can be repeated.
   constexpr uint64_t kSeed = 1;
-  const lang::Program program = lang::analyze(problem);
+  const lang::Program program = separate_stages(lang::analyze(problem), separated);
+  const reference::InputGenerator inputs(program);
   const ReferenceLayout layout(program);
   const process::Mapping mapping(memory, process::Access::kWrite);
   reference::Reference reference(program);
@@ -20,7 +23,7 @@ void build_reference(const v1::Problem& problem, int memory) {
       tensors.push_back({layout.values(pass, i).within(mapping.bytes()),
                          layout.tolerances(pass, i).within(mapping.bytes())});
       if (program.tensors[i].role != lang::Role::kInput) continue;
-      reference::generate_input(program, i, pass, kSeed, tensors.back().values);
+      inputs.fill(i, pass, kSeed, tensors.back().values);
     }
     reference.expect(tensors);
   }
