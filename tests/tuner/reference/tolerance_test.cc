@@ -367,5 +367,22 @@ TEST(Tolerance, OfALongProduct) {
   EXPECT_THAT(harness.tolerances("y"), Each(0));
 }
 
+TEST(EqualStatements, ShareNeitherValuesNorErrors) {
+  Harness harness(
+      "def f(float(N) a, float(N) b) -> (p, q, r, s) { p(i) = exp(a(i)) q(i) = exp(b(i)) "
+      "r(i) = exp(p(i)) s(i) = exp(q(i)) }",
+      {{"N", 1}});
+  const auto exp = [](double x) { return static_cast<float>(std::exp(x)); };
+  harness.set("a", {1});
+  harness.set("b", {exp(1)});
+  harness.expect();
+  EXPECT_EQ(harness.get("q"), Values{exp(exp(1))});
+  EXPECT_EQ(harness.get("r"), harness.get("q"));
+  EXPECT_EQ(harness.get("s"), Values{exp(exp(exp(1)))});
+  // Only r and s have arguments that may be off.
+  EXPECT_GT(harness.tolerances("r")[0], 2 * harness.tolerances("q")[0]);
+  EXPECT_GT(harness.tolerances("s")[0], harness.get("s")[0] * harness.tolerances("q")[0]);
+}
+
 }  // namespace
 }  // namespace tctune::reference
