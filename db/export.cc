@@ -1,8 +1,10 @@
 #include "db/export.h"
 
+#include <algorithm>
 #include <map>
 
 #include "db/rows.h"
+#include "db/stages.h"
 
 namespace tctune::db {
 namespace {
@@ -39,6 +41,22 @@ v1::ArchivedJob archive_job(Transaction& transaction, int64_t id) {
   return job;
 }
 
+// Among the trials of a stage, a job is a search of that stage alone. The rest of its program is no
+// part of the stage's problem, which may be exported without it.
+void narrow_to_stage(Transaction& transaction, int64_t job, const std::string& key,
+                     v1::Job& description) {
+  auto [name, problem] = describe_problem(transaction, key);
+  description.set_key(key);
+  description.set_name(name);
+  description.clear_warnings();
+  description.clear_stages();
+  v1::StartJobRequest& request = *description.mutable_request();
+  *request.mutable_problem() = std::move(problem);
+  request.clear_options();
+  request.clear_seconds();
+  request.set_trials(std::max(count_stage_trials(transaction, job)[key], 1));
+}
+
 // Returns each trial's position by its id.
 std::map<int64_t, int> archive_trials(Transaction& transaction, int64_t id,
                                       v1::ArchivedRanking& ranking) {
@@ -51,12 +69,18 @@ std::map<int64_t, int> archive_trials(Transaction& transaction, int64_t id,
   while (rows.next()) {
     trials[rows.integer(0)] = ranking.trials_size();
     const auto [job, is_new] = jobs.emplace(rows.integer(1), ranking.jobs_size());
-    if (is_new) *ranking.add_jobs() = archive_job(transaction, job->first);
+    if (is_new) {
+      v1::ArchivedJob& added = *ranking.add_jobs() = archive_job(transaction, job->first);
+      const std::string stage = stage_of_ranking(transaction, job->first, id);
+      if (!stage.empty())
+        narrow_to_stage(transaction, job->first, stage, *added.mutable_description());
+    }
     v1::ArchivedTrial& archived = *ranking.add_trials();
     v1::Trial& trial = *archived.mutable_trial() = rows.message<v1::Trial>(2);
     trial.clear_id();
     trial.clear_job();
     trial.clear_create_time();
+    trial.clear_phases();
     archived.set_job(job->second);
     fill_toolchain({static_cast<int>(rows.integer(3)), rows.bytes(4)},
                    *archived.mutable_toolchain());

@@ -86,6 +86,14 @@ class TrialMerge {
           "UPDATE jobs SET state = ?1, error = ?2, ended = ?3, elapsed = ?4, results_retimed = ?5 "
           "WHERE id = ?6 AND owner = 'import' AND ended < ?3",
           job.state(), job.error(), job.ended(), job.elapsed(), job.results_retimed(), id);
+      // If the trials of one of its stages came first, it has so far passed for a job of that
+      // stage.
+      if (!job.description().stages().empty()) {
+        transaction_->execute(
+            "UPDATE jobs SET ranking = ?, description = ? WHERE id = ? AND owner = 'import' "
+            "AND ended <= ?",
+            ranking_, job.description(), id, job.ended());
+      }
       return id;
     }
     const int64_t id = transaction_->integer(

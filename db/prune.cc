@@ -38,11 +38,16 @@ int64_t size_of(Transaction& transaction) {
   return transaction->integer("PRAGMA page_count") * transaction->integer("PRAGMA page_size");
 }
 
-// A job carries results over from the problem's other rankings, so it needs them all.
+// A job carries results over from the problem's other rankings, so it needs them all. The same
+// holds for a job that has begun on the problem as a stage of its own.
 bool has_unfinished_job(Transaction& transaction, int64_t problem) {
   return transaction->integer(
              "SELECT 1 FROM rankings CROSS JOIN jobs INDEXED BY jobs_by_ranking "
-             "ON ranking = rankings.id WHERE problem = ? AND ended = 0",
+             "ON ranking = rankings.id WHERE problem = ?1 AND ended = 0 UNION ALL "
+             "SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE ended = 0 AND EXISTS "
+             "(SELECT 1 FROM rankings CROSS JOIN trials INDEXED BY trials_by_ranking "
+             "ON ranking = rankings.id WHERE problem = ?1 AND last_job >= jobs.id AND job = "
+             "jobs.id)",
              problem) != 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include "db/roofline.h"
 #include "db/rows.h"
+#include "db/stages.h"
 #include "proto/error.h"
 
 namespace tctune::db {
@@ -57,6 +58,18 @@ std::string label_of(const Problem& problem) {
   return label;
 }
 
+// The name and text that tctune made up for a stage give way to those of a user.
+void adopt_stage(Transaction& transaction, const Problem& problem) {
+  if (problem.as_sent.filename() == kStageFilename) return;
+  {
+    Rows stored = transaction->query("SELECT first_sent FROM problems WHERE key = ?", problem.key);
+    if (!stored.next() || stored.message<v1::Problem>(0).filename() != kStageFilename) return;
+  }
+  transaction->execute(
+      "UPDATE problems SET name = ?, first_sent = ?, label = lower(?) WHERE key = ?", problem.name,
+      problem.as_sent, label_of(problem), problem.key);
+}
+
 }  // namespace
 
 std::string write_numbers(const std::vector<int64_t>& numbers) {
@@ -75,6 +88,7 @@ std::vector<int64_t> read_numbers(const std::string& text) {
 // A later release may see the structure differently. If it is the same nothing is written, so that
 // a locked kernel can be fetched from a full disk.
 int64_t open_problem(Transaction& transaction, const Problem& problem) {
+  adopt_stage(transaction, problem);
   const Structure& structure = problem.structure;
   const int64_t unchanged = transaction->integer(
       "SELECT id FROM problems WHERE key = ? AND (family, statements, widths, extents) = (?, ?, ?, "

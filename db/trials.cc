@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "db/rows.h"
+#include "db/stages.h"
 #include "db/timestamp.h"
 #include "proto/phases.h"
 
@@ -260,7 +263,16 @@ std::vector<v1::Trial> trials_of_job(Transaction& transaction, int64_t job, int6
                                      int count) {
   static const std::string sql =
       select_trials("job = ? AND id > ? AND NOT retimed ORDER BY id LIMIT ?");
-  return read_trials(transaction->query(sql, job, after_trial, count));
+  std::vector<v1::Trial> trials;
+  std::map<int64_t, std::string> stages;  // by ranking
+  for (Rows rows = transaction->query(sql, job, after_trial, count); rows.next();) {
+    StoredTrial stored = read_trial(rows);
+    const auto [stage, is_new] = stages.try_emplace(stored.ranking);
+    if (is_new) stage->second = stage_of_ranking(transaction, job, stored.ranking);
+    stored.trial.set_stage(stage->second);
+    trials.push_back(std::move(stored.trial));
+  }
+  return trials;
 }
 
 std::vector<int64_t> trial_ids(Transaction& transaction, int64_t ranking, int64_t after_trial,

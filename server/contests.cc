@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "db/stages.h"
 #include "proto/error.h"
 #include "server/bundles.h"
 #include "server/verdicts.h"
@@ -179,8 +180,10 @@ void hold(RunningJob& job, Contest contest, const Nomination& nominate) {
 // The best of each stretch of the job. If the GPU slowed down, the lowest times are all early ones.
 std::vector<db::StoredTrial> best_of_each_stretch(db::Transaction& transaction,
                                                   const db::TrialOrigin& origin) {
-  const std::vector<v1::Trial> trials =
+  std::vector<v1::Trial> trials =
       db::trials_of_job(transaction, origin.job, 0, std::numeric_limits<int>::max());
+  const std::string stage = db::stage_of_ranking(transaction, origin.job, origin.ranking);
+  std::erase_if(trials, [&](const v1::Trial& trial) { return trial.stage() != stage; });
   std::map<size_t, std::pair<double, int64_t>> fastest;  // a time and a trial, by stretch
   for (size_t i = 0; i < trials.size(); ++i) {
     if (trials[i].outcome() != v1::OUTCOME_OK) continue;
@@ -258,7 +261,7 @@ void rank_finalists(RunningJob& job) {
     });
     for (const db::StoredTrial& finalist : finalists) timed.insert(finalist.trial.id());
     db::Transaction transaction = job.workshop().database().read();
-    const std::optional<db::StoredTrial> best = job.read(transaction).best;
+    const std::optional<db::StoredTrial> best = job.best_within_pins(transaction);
     if (!best || timed.contains(best->trial.id())) return;
   }
 }

@@ -53,6 +53,10 @@ std::string work_key(v1::StartJobRequest request, const lang::Program& program) 
   return digest_of(std::move(request));
 }
 
+std::string default_source_hash(const lang::Program& program, const v1::Target& target) {
+  return sha256_hex(codegen::generate(program, target, {}).source);
+}
+
 }  // namespace
 
 db::Problem problem_row(const Presenter& presenter) {
@@ -95,11 +99,10 @@ AcceptedJob accept_job(Workshop& workshop, const v1::StartJobRequest& request) {
   search::check_request(program, device.target(), request.options(),
                         strategy_name(request.strategy()));
 
-  AcceptedJob job = {
-      .problem = problem_row(presenter),
-      .toolchain = workshop.toolchain(),
-      .default_source_hash = sha256_hex(codegen::generate(program, device.target(), {}).source),
-      .shortage = chosen.shortage};
+  AcceptedJob job = {.problem = problem_row(presenter),
+                     .toolchain = workshop.toolchain(),
+                     .default_source_hash = default_source_hash(program, device.target()),
+                     .shortage = chosen.shortage};
   // Workers come and go between two equal requests, so each looks for the other in both forms.
   v1::StartJobRequest stored = with_defaults(request);
   v1::StartJobRequest other = with_device(stored, device);
@@ -112,6 +115,16 @@ AcceptedJob accept_job(Workshop& workshop, const v1::StartJobRequest& request) {
   *job.description.mutable_device() = device;
   for (const std::string& warning : program.warnings) job.description.add_warnings(warning);
   return job;
+}
+
+AcceptedJob job_for_stage(AcceptedJob whole, const v1::Problem& stage, const v1::Options& pins) {
+  const Presenter presenter(stage);
+  whole.problem = problem_row(presenter);
+  whole.default_source_hash =
+      default_source_hash(presenter.program(), whole.description.device().target());
+  *whole.description.mutable_request()->mutable_problem() = stage;
+  *whole.description.mutable_request()->mutable_options() = pins;
+  return whole;
 }
 
 int64_t open_ranking(db::Transaction& transaction, const AcceptedJob& job) {

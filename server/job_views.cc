@@ -55,6 +55,7 @@ class JobPresenter {
       *stored.job.mutable_best() =
           of(stored.job).result(workshop_, transaction, *std::move(stored.best));
     }
+    for (v1::JobStage& stage : *stored.job.mutable_stages()) stage = of(stored.job).stage(stage);
     return std::move(stored.job);
   }
 
@@ -154,6 +155,7 @@ v1::ListJobsResponse JobViews::list(const v1::ListJobsRequest& request) {
   }
   for (db::StoredJob& stored : page) {
     personalize(transaction, stored, "");
+    stored.job.clear_stages();
     v1::Job& job = *response.add_jobs() =
         JobPresenter(workshop_).job(transaction, std::move(stored));
     job.mutable_request()->mutable_problem()->clear_source();

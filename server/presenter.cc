@@ -1,6 +1,8 @@
 #include "server/presenter.h"
 
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include "codegen/generate.h"
 
@@ -63,7 +65,8 @@ v1::Bundle Presenter::bundle(v1::Bundle canonical) const {
 }
 
 v1::Trial Presenter::trial(v1::Trial canonical) const {
-  if (canonical.tensors().empty()) return canonical;
+  // A stage may stand in many places, with other tensors in each.
+  if (canonical.tensors().empty() || !canonical.stage().empty()) return canonical;
   v1::Manifest plan;
   *plan.mutable_tensors() = canonical.tensors();
   plan.mutable_launches()->Swap(canonical.mutable_launches());
@@ -81,6 +84,23 @@ v1::Trial Presenter::trial(v1::Trial canonical) const {
   canonical.mutable_tensors()->Swap(plan.mutable_tensors());
   canonical.mutable_launches()->Swap(plan.mutable_launches());
   return canonical;
+}
+
+// An import may have brought names and positions that the program does not have.
+v1::JobStage Presenter::stage(const v1::JobStage& stored) const {
+  v1::JobStage stage = stored;
+  for (std::string& name : *stage.mutable_tensors()) {
+    const auto tensor = std::ranges::find(program_.tensors, name, &lang::Tensor::canonical_name);
+    if (tensor != program_.tensors.end()) name = tensor->name;
+  }
+  std::set<int> lines;
+  for (const int position : stored.lines()) {
+    if (position >= 0 && position < std::ssize(program_.statements)) {
+      lines.insert(program_.statements[position].line);
+    }
+  }
+  stage.mutable_lines()->Assign(lines.begin(), lines.end());
+  return stage;
 }
 
 v1::Result Presenter::result(db::StoredTrial stored, int rank, const Yardstick& yardstick) const {

@@ -7,11 +7,13 @@
 #include <cerrno>
 #include <cstdio>
 #include <map>
+#include <set>
 #include <system_error>
 
 #include "codegen/generate.h"
 #include "db/export.h"
 #include "db/merge.h"
+#include "db/stages.h"
 #include "proto/error.h"
 #include "server/archive_checker.h"
 #include "server/archive_file.h"
@@ -150,11 +152,26 @@ void merge_archive(Workshop& workshop, Spool& spool, const ArchiveChecker& check
   foreign.warn(response);
 }
 
+// Without them, a job on the program would begin each stage anew.
+void add_stages(db::Transaction& transaction, std::vector<db::ListedProblem>& problems) {
+  std::set<std::string> keys;
+  for (const db::ListedProblem& problem : problems) {
+    keys.insert(problem.key);
+    keys.merge(db::stages_of_problem(transaction, problem.key));
+  }
+  problems = db::list_problems(transaction);
+  std::erase_if(problems,
+                [&](const db::ListedProblem& stored) { return !keys.contains(stored.key); });
+}
+
 v1::Inventory write_archive(Workshop& workshop, const v1::ExportRequest& request, Spool& spool,
                             const std::stop_token& stop) {
   db::Transaction transaction = database_to_read(workshop).read();
   std::vector<db::ListedProblem> problems = db::list_problems(transaction);
-  if (request.has_program()) keep_program(request.program(), problems);
+  if (request.has_program()) {
+    keep_program(request.program(), problems);
+    add_stages(transaction, problems);
+  }
   if (problems.empty()) throw NotFoundError("nothing is stored in the database");
 
   ArchiveEncoder encoder([&](std::string_view bytes) { spool.append(bytes); });

@@ -14,6 +14,8 @@ namespace {
 
 // Below this many operations a byte, bandwidth is the figure that says how good a kernel is.
 constexpr double kComputeBoundIntensity = 4;
+// For each result in a table. A model may have hundreds.
+constexpr int kMostLaunchesListed = 6;
 
 std::map<std::string, int64_t> sorted(const google::protobuf::Map<std::string, int64_t>& entries) {
   return {entries.begin(), entries.end()};
@@ -94,6 +96,10 @@ void add_result(const v1::Result& result, Columns columns, Table& table) {
   cells.push_back(format_figure(columns.flops ? result.gflops() : result.gigabytes_per_second()));
   if (columns.staleness) cells.emplace_back(result.stale() ? "stale" : "current");
   cells.push_back(describe_check(result.check()));
+  if (result.launches_size() > kMostLaunchesListed) {
+    cells.push_back(fmt::format("{} launches", result.launches_size()));
+    return table.add_row(std::move(cells));
+  }
   const size_t shared_cells = cells.size();
   for (const v1::Launch& launch : result.launches()) {
     cells.insert(cells.end(), {grid_of(launch), block_of(launch)});
@@ -144,6 +150,61 @@ std::string describe_users(const v1::Job& job) {
     if (user != job.user()) users.append(",").append(user);
   }
   return users;
+}
+
+// A long list ends in a count of the rest.
+std::string abridge(std::vector<std::string> items) {
+  constexpr size_t kMostItems = 3;
+  const size_t count = items.size();
+  items.resize(std::min(count, kMostItems));
+  return fmt::format("{}{}", fmt::join(items, ","),
+                     count > kMostItems ? fmt::format(" +{}", count - kMostItems) : "");
+}
+
+// Such as "3-5,9".
+std::string describe_lines(const Extents& lines) {
+  std::vector<std::string> runs;
+  for (int first = 0, last = 0; first < lines.size(); first = ++last) {
+    while (last + 1 < lines.size() && lines[last + 1] - 1 == lines[last]) ++last;
+    runs.push_back(first == last ? std::to_string(lines[first])
+                                 : fmt::format("{}-{}", lines[first], lines[last]));
+  }
+  return abridge(std::move(runs));
+}
+
+// Those of the best mapping, by their share of its time. Empty for a job that has none.
+std::string describe_stages(const v1::Job& job) {
+  constexpr size_t kKeyDigits = 8;
+  if (job.stages().empty() || !job.has_best()) return "";
+  std::vector<v1::JobStage> stages(job.stages().begin(), job.stages().end());
+  std::ranges::stable_sort(stages, std::greater(), &v1::JobStage::share);
+  const auto time = [](double time_us) { return time_us > 0 ? format_microseconds(time_us) : "-"; };
+  Table table("<<<>>>>><");
+  table.add_row({"stage", "stores", "lines", "runs", "trials", "default", "best", "share"});
+  int whole_trials = job.trials_run();
+  int other_trials = 0;
+  for (const v1::JobStage& stage : stages) {
+    whole_trials -= stage.trials_run();
+    if (stage.positions().empty()) {
+      other_trials += stage.trials_run();
+      continue;
+    }
+    std::vector<std::string> cells = {stage.key().empty() ? "-" : stage.key().substr(0, kKeyDigits),
+                                      abridge({stage.tensors().begin(), stage.tensors().end()}),
+                                      describe_lines(stage.lines()),
+                                      std::to_string(stage.positions_size()),
+                                      std::to_string(stage.trials_run()),
+                                      time(stage.default_us()),
+                                      time(stage.best_us()),
+                                      fmt::format("{:.0f}%", 100 * stage.share())};
+    if (stage.reused()) cells.emplace_back("reused");
+    table.add_row(std::move(cells));
+  }
+  return fmt::format(
+      "\n{}\nTimes are {}, for one run of a stage. The whole program had {}{}.\n",
+      table.to_string(), kind_of(job.best().timing()), plural(std::max(whole_trials, 0), "trial"),
+      other_trials == 0 ? ""
+                        : fmt::format(", and stages of other fusion levels had {}", other_trials));
 }
 
 void add_counters(const v1::Counters& counters, Table& table) {
@@ -233,10 +294,12 @@ std::string describe_results(std::vector<v1::Result> results) {
       .staleness = results.back().stale()};
   Table table = start_results(first, columns);
   for (const v1::Result& result : results) add_result(result, columns, table);
+  const int stages = first.options().stages_size();
   return fmt::format(
       "{}\nTimes are {}. Gain is over the default mapping.\n{}Options of rank {}: {}\n",
       table.to_string(), where_timed(first.timing()), explain_marks(results), first.rank(),
-      to_compact_json(first.options()));
+      stages > kMostLaunchesListed ? fmt::format("{} stages, which --json lists", stages)
+                                   : to_compact_json(first.options()));
 }
 
 std::string describe_staleness(const v1::Result& result) {
@@ -255,10 +318,11 @@ std::string describe_job(const v1::Job& job) {
     }
   }
   const int retimed = job.results_retimed();
-  return fmt::format("Job {} ({}) {}: {} in {}{}{}\n", job.job(), job.name(), state_of(job),
+  return fmt::format("Job {} ({}) {}: {} in {}{}{}\n{}", job.job(), job.name(), state_of(job),
                      plural(job.trials_run(), "new trial"), format_elapsed(job.elapsed_seconds()),
                      outcomes.empty() ? "" : fmt::format(" ({})", fmt::join(outcomes, ", ")),
-                     retimed == 0 ? "" : ", and " + plural(retimed, "result") + " timed again");
+                     retimed == 0 ? "" : ", and " + plural(retimed, "result") + " timed again",
+                     describe_stages(job));
 }
 
 std::string describe_jobs(const v1::ListJobsResponse& page) {
