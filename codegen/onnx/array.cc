@@ -1,0 +1,141 @@
+#include "codegen/onnx/array.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "codegen/lang/limits.h"
+#include "proto/error.h"
+
+namespace tctune::onnx {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+int64_t saturated(double real, ScalarType type) {
+  if (std::isnan(real)) return 0;
+  const bool is_signed = is_signed_integer(type);
+  const int bits = 8 * byte_size(type) - (is_signed ? 1 : 0);
+  const auto largest = static_cast<int64_t>(~uint64_t{0} >> (64 - bits));
+  const double end = std::ldexp(1.0, bits);
+  if (real >= end) return largest;
+  if (!is_signed) return real <= 0 ? 0 : static_cast<int64_t>(static_cast<uint64_t>(real));
+  return real <= -end ? -largest - 1 : static_cast<int64_t>(real);
+}
+
+}  // namespace
+
+int64_t checked_count(const Shape& shape) {
+  if (shape.size() > lang::kMaxRank) {
+    throw InputError(
+        fmt::format("the rank {} is past the limit of {}", shape.size(), lang::kMaxRank));
+  }
+  // Zeros are left out, so that no product of some of the dimensions can overflow either.
+  int64_t bound = 1;
+  for (const int64_t extent : shape) {
+    if (extent < 0) {
+      throw InputError(fmt::format("the shape {} has a negative dimension", list_text(shape)));
+    }
+    if (extent > lang::kMaxDimension || extent > lang::kMaxTensorBytes / bound) {
+      throw InputError(fmt::format("the shape {} is too large", list_text(shape)));
+    }
+    bound *= std::max<int64_t>(extent, 1);
+  }
+  return element_count(shape);
+}
+
+std::string list_text(const std::vector<int64_t>& numbers) {
+  constexpr size_t kMostShown = 32;
+  std::string text = "[";
+  for (size_t position = 0; position < std::min(numbers.size(), kMostShown); ++position) {
+    text += fmt::format("{}{}", position == 0 ? "" : ", ", numbers[position]);
+  }
+  return text + (numbers.size() > kMostShown ? ", ...]" : "]");
+}
+
+Number normalized(Number number, ScalarType type) {
+  switch (type) {
+    case ScalarType::kBool:
+      return {.integer = number.integer != 0 ? 1 : 0};
+    case ScalarType::kFloat16:
+      return {.real = from_float16(to_float16(static_cast<float>(number.real)))};
+    case ScalarType::kBFloat16:
+      return {.real = from_bfloat16(to_bfloat16(static_cast<float>(number.real)))};
+    case ScalarType::kFloat32:
+      return {.real = static_cast<float>(number.real)};
+    case ScalarType::kFloat64:
+      return {.real = number.real};
+    default:
+      break;
+  }
+  const int spare = 64 - 8 * byte_size(type);
+  const uint64_t top = static_cast<uint64_t>(number.integer) << spare;
+  return {.integer = is_signed_integer(type) ? static_cast<int64_t>(top) >> spare
+                                             : static_cast<int64_t>(top >> spare)};
+}
+
+Number converted(Number number, ScalarType from, ScalarType to) {
+  if (is_float(from) == is_float(to)) return normalized(number, to);
+  if (to == ScalarType::kBool) return {.integer = number.real != 0 ? 1 : 0};
+  if (is_float(from)) return {.integer = saturated(number.real, to)};
+  const auto rounded = [to](auto whole) -> double {
+    return to == ScalarType::kFloat64 ? static_cast<double>(whole) : static_cast<float>(whole);
+  };
+  return normalized(
+      {.real = from == ScalarType::kUInt64 ? rounded(static_cast<uint64_t>(number.integer))
+                                           : rounded(number.integer)},
+      to);
+}
+
+Number Array::at(int64_t position) const {
+  const int size = byte_size(type);
+  uint64_t bits = 0;
+  std::memcpy(&bits, bytes->data() + position * size, size);
+  switch (type) {
+    case ScalarType::kFloat16:
+      return {.real = from_float16(static_cast<uint16_t>(bits))};
+    case ScalarType::kBFloat16:
+      return {.real = from_bfloat16(static_cast<uint16_t>(bits))};
+    case ScalarType::kFloat32:
+      return {.real = std::bit_cast<float>(static_cast<uint32_t>(bits))};
+    case ScalarType::kFloat64:
+      return {.real = std::bit_cast<double>(bits)};
+    default:
+      return normalized({.integer = static_cast<int64_t>(bits)}, type);
+  }
+}
+
+void append_element(std::string& bytes, ScalarType type, Number number) {
+  auto bits = static_cast<uint64_t>(number.integer);
+  const auto narrow = static_cast<float>(number.real);
+  if (type == ScalarType::kFloat16) bits = to_float16(narrow);
+  if (type == ScalarType::kBFloat16) bits = to_bfloat16(narrow);
+  if (type == ScalarType::kFloat32) bits = std::bit_cast<uint32_t>(narrow);
+  if (type == ScalarType::kFloat64) bits = std::bit_cast<uint64_t>(number.real);
+  bytes.append(reinterpret_cast<const char*>(&bits), byte_size(type));
+}
+
+Array array_of(ScalarType type, Shape shape, const std::vector<Number>& elements) {
+  std::string bytes;
+  for (const Number& element : elements) append_element(bytes, type, element);
+  return {type, std::move(shape), std::make_shared<std::string>(std::move(bytes))};
+}
+
+Array int64_array(Shape shape, const std::vector<int64_t>& elements) {
+  std::vector<Number> numbers(elements.size());
+  std::ranges::transform(elements, numbers.begin(),
+                         [](int64_t element) { return Number{.integer = element}; });
+  return array_of(ScalarType::kInt64, std::move(shape), numbers);
+}
+
+Array real_array(ScalarType type, Shape shape, const std::vector<double>& elements) {
+  std::vector<Number> numbers(elements.size());
+  std::ranges::transform(elements, numbers.begin(),
+                         [](double element) { return Number{.real = element}; });
+  return array_of(type, std::move(shape), numbers);
+}
+
+}  // namespace tctune::onnx
