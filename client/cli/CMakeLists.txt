@@ -7,12 +7,12 @@ tctune_library(tctune_cli_text
 add_executable(tctune
   arguments.cc command_table.cc configuration.cc console.cc daemon.cc dashboard_command.cc
   database_commands.cc destination.cc fetch_locked.cc following.cc interrupt.cc job_commands.cc kernel_folder.cc
-  kernel_list.cc local_bundle.cc lockfile.cc main.cc original_cache.cc private_serving.cc
+  kernel_list.cc local_bundle.cc lockfile.cc main.cc onnx_command.cc original_cache.cc private_serving.cc
   program_commands.cc progress.cc reports.cc requests.cc run_commands.cc server_commands.cc
   service.cc settings_file.cc sharing_commands.cc token_command.cc tune_list.cc worker_command.cc)
 target_link_libraries(tctune PRIVATE
   tctune_cli_text tctune_client tctune_server tctune_measure tctune_compile tctune_lang
-  tctune_target absl::cleanup absl::time CLI11::CLI11 tomlplusplus::tomlplusplus)
+  tctune_onnx tctune_onnx_proto tctune_target absl::cleanup absl::time CLI11::CLI11 tomlplusplus::tomlplusplus)
 # Nothing here is hot, and CLI11 is slow to optimise.
 target_compile_options(tctune PRIVATE -O1)
 set_source_files_properties(arguments.cc PROPERTIES

@@ -45,6 +45,17 @@ void declare_making(Commands& commands) {
       .options("Options to pin")
       .device()
       .service();
+  commands
+      .add("import-onnx", import_onnx, "Turn an ONNX model into a TC program and its parameters",
+           "resnet.onnx --size batch=8 --out resnet")
+      .positional("MODEL", &Arguments::path, "An ONNX file")
+      .out("The folder for model.tc, names.json and each parameter's NAME.npy")
+      .list("--size", &Arguments::sizes, "batch=8", "Values of symbolic dimensions; repeatable")
+      .list("--bind", &Arguments::bindings, "NAME=x.npy",
+            "Make an input a constant, from a .npy or an ONNX .pb; repeatable")
+      .list("--operators", &Arguments::operators, "FILE.tc",
+            "TC definitions named after custom operators; repeatable")
+      .json();
 }
 
 void declare_using(Commands& commands) {
