@@ -1,4 +1,4 @@
-tctune_test(db_test SOURCES database_test.cc store_test.cc LIBRARIES tctune_db)
+tctune_test(db_test SOURCES database_test.cc library_test.cc store_test.cc LIBRARIES tctune_db)
 
 # The files of released formats, through the built program.
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)

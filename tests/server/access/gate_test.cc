@@ -1,5 +1,6 @@
 // Who gets through to a server or a worker, and how much they may ask, as a client sees it.
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/unknown_field_set.h>
@@ -45,6 +46,7 @@ constexpr const char* kWrongToken = "tctune_not_in_the_file";
 // Stated apart from the server's own table, so that a change to either is noticed.
 const std::map<std::string, std::optional<Role>> kNeeds = {
     {"Tuner/Inspect", Role::kRead},
+    {"Tuner/Differentiate", Role::kRead},
     {"Tuner/TopK", Role::kRead},
     {"Tuner/FetchKernel", Role::kRead},
     {"Tuner/DescribeServer", Role::kRead},
@@ -59,6 +61,11 @@ const std::map<std::string, std::optional<Role>> kNeeds = {
     {"Tuner/CancelJob", Role::kTune},
     {"Library/ListProblems", Role::kRead},
     {"Library/ListProblemTrials", Role::kRead},
+    {"Library/SearchLibrary", Role::kRead},
+    {"Library/GetProblem", Role::kRead},
+    {"Library/TabulateTrials", Role::kRead},
+    {"Library/Diagnose", Role::kRead},
+    {"Library/ListExamples", Role::kRead},
     {"Library/PlanJob", Role::kRead},
     {"Library/FetchLocked", Role::kRead},
     {"Library/Export", Role::kRead},
@@ -184,9 +191,10 @@ int http_status(const std::string& address, const Route& route, const std::strin
     SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
     stream.reset(BIO_push(BIO_new_ssl(context.get(), /*client=*/1), stream.release()));
   }
-  const std::string request =
-      route.method + " " + route.pattern + " HTTP/1.1\r\nHost: " + address + "\r\n" +
-      (token.empty() ? "" : "Authorization: Bearer " + token + "\r\n") + "\r\n";
+  const std::string request = route.method + " " + route.pattern + " HTTP/1.1\r\nHost: " + address +
+                              "\r\n" +
+                              (token.empty() ? "" : "Authorization: Bearer " + token + "\r\n") +
+                              "Content-Type: application/json\r\n\r\n";
   if (BIO_puts(stream.get(), request.c_str()) <= 0) return 0;
   std::string start = "HTTP/1.1 000";
   for (char& letter : start) {
@@ -360,25 +368,32 @@ TEST_F(GateTest, EveryRouteNeedsItsRole) {
   const LinkOptions trust = use_tls();
   start_server();
   std::vector<std::string> open;
-  int guarded = 0;
+  std::vector<std::string> refused;
   for (const Route& route : server_->http_routes()) {
     SCOPED_TRACE(route.method + " " + route.pattern);
     const auto status = [&](const std::string& token) {
       return http_status(server_->http_address(), route, token, trust.tls_ca);
     };
-    for (const char* token : {"", kWrongToken}) EXPECT_EQ(status(token), route.role ? 401 : 200);
+    const int without_role = route.pattern == "/assets/{name}" ? 404 : 200;
+    for (const char* token : {"", kWrongToken}) {
+      EXPECT_EQ(status(token), route.role ? 401 : without_role);
+    }
     for (const auto& [role, token] : token_) {
       if (route.role && role < *route.role) {
         EXPECT_EQ(status(token), 403);
+        refused.push_back(fmt::format("{} {} to {}", route.method, route.pattern, role_name(role)));
       } else {
         EXPECT_THAT(status(token), AnyOf(200, 400, 404));
       }
     }
     if (!route.role) open.push_back(route.pattern);
-    guarded += route.role ? 1 : 0;
   }
-  EXPECT_THAT(open, ::testing::UnorderedElementsAre("/healthz", "/readyz"));
-  EXPECT_GT(guarded, 0);
+  EXPECT_THAT(open, ::testing::UnorderedElementsAre("/healthz", "/readyz", "/api/v1/access", "/",
+                                                    "/library", "/problems/{rest...}", "/compare",
+                                                    "/jobs", "/jobs/{rest...}", "/workers", "/new",
+                                                    "/assets/{name}"));
+  EXPECT_THAT(refused, ::testing::UnorderedElementsAre("POST /api/v1/jobs to read",
+                                                       "POST /api/v1/jobs/{job}/cancel to read"));
 }
 
 TEST_F(GateTest, AWorkersRoutesAreGuardedToo) {
