@@ -37,7 +37,7 @@ struct Tuned {
   int rows = 64;  // it moves 1,000 bytes for each
   v1::DeviceKind device = kEmulator;
   std::string target = "h100";
-  std::vector<double> times_us = {1};  // the default mapping's comes first
+  std::vector<double> times_us = {1};  // the second is the default mapping's
   std::string driver;
   v1::Numerics numerics = v1::NUMERICS_STRICT;
 };
@@ -56,7 +56,7 @@ class LibraryTest : public ::testing::Test {
     device.set_kind(tuned.device);
     device.set_driver_version(tuned.driver);
     *device.mutable_target() = round_target(tuned.target);
-    return open_ranking(transaction_, problem, device, {}, 1, "source 0");
+    return open_ranking(transaction_, problem, device, {}, 1, "source 1");
   }
 
   Ids add_trials(int64_t ranking, const std::vector<double>& times_us) {
@@ -96,10 +96,10 @@ class LibraryTest : public ::testing::Test {
 
 TEST_F(LibraryTest, NeverRanksAnEstimateAgainstAMeasurement) {
   // With gains of 4, 2, 1.5 and 9, and 0.64, 0.32, 0.8 and 0.1 of the roofline.
-  const int64_t quick = tune({.name = "a", .times_us = {4, 1}});
-  const int64_t measured = tune({.name = "B", .device = kGpu, .times_us = {4, 2}});
-  const int64_t slow = tune({.name = "c", .rows = 640, .times_us = {12, 8}});
-  const int64_t slowest = tune({.name = "d", .rows = 100, .device = kGpu, .times_us = {90, 10}});
+  const int64_t quick = tune({.name = "a", .times_us = {1, 4}});
+  const int64_t measured = tune({.name = "B", .device = kGpu, .times_us = {2, 4}});
+  const int64_t slow = tune({.name = "c", .rows = 640, .times_us = {8, 12}});
+  const int64_t slowest = tune({.name = "d", .rows = 100, .device = kGpu, .times_us = {10, 90}});
   const int64_t failed = tune({.name = "e", .device = kGpu, .times_us = {kFailure}});
   const auto expect_orders = [&](LibraryOrder order, const Ids& usual, const Ids& reversed) {
     EXPECT_EQ(find({.order = order}), usual);

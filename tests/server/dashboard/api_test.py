@@ -56,10 +56,10 @@ class Programs(unittest.TestCase):
         self.assertEqual(answer["inspection"]["outputs"][0]["shape"], [2, 4])
 
     def test_a_warning_has_its_place(self):
-        source = "def f(float(N) X,\n  float(N) Unused) -> (Y) { Y(i) = X(i) }"
+        source = "def f(bool(N) X) -> (Y) {\n  Y +=! X(i) }"
         [warning] = self.diagnose(source, sizes={"N": 4})["warnings"]
         self.assertEqual(warning["line"], 2)
-        self.assertIn("Unused", warning["message"])
+        self.assertIn("a sum of bools", warning["message"])
 
     def test_every_example_is_right_at_both_sizes(self):
         examples = self.server.ask("examples")["examples"]
