@@ -186,7 +186,7 @@ nvrtc=
 for option in "$@"; do
   case $option in
     --tests)
-      packages+=(libbenchmark-dev libgmock-dev libgtest-dev libonnx-testdata openssl python3)
+      packages+=(curl jq libbenchmark-dev libgmock-dev libgtest-dev libonnx-testdata openssl python3)
       for_tests=true
       ;;
     --python) packages+=(chromium fonts-liberation git python3-venv) && for_python=true ;;
