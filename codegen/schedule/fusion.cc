@@ -23,6 +23,9 @@ constexpr size_t kMostSteps = 32;
 constexpr size_t kMostAccesses = 256;
 // What a row passes between its sections must fit in shared memory on every target.
 constexpr int64_t kMostRowBytes = 32 << 10;
+// Each sum of products widens the tolerance several times over, and only between stages can the
+// check start afresh.
+constexpr int kMostChainedProducts = 4;
 
 constexpr int64_t kLargestRowMatrix = 1024;
 constexpr int64_t kRowsToSpare = 2048;
@@ -186,6 +189,24 @@ bool has_crossed_reads(const Stage& stage) {
   return runs_across.size() > 1;
 }
 
+// The most reductions over several tensors that follow from each other.
+int chained_products(const Stage& stage) {
+  std::map<ir::Buffer, int> chains;
+  int longest = 0;
+  for (const Step* step : stage.steps()) {
+    int chain = 0;
+    std::set<ir::Buffer> swept;
+    for (const Expression& read : ir::loads_in(step->value)) {
+      chain = std::max(chain, chains[read->buffer]);
+      if (ir::uses_any(read, step->reduced)) swept.insert(read->buffer);
+    }
+    if (swept.size() > 1) ++chain;
+    chains[step->element->buffer] = chain;
+    longest = std::max(longest, chain);
+  }
+  return longest;
+}
+
 bool rows_are_worth_merging(const Stage& stage, const MergeLimits& limits, int multiprocessors) {
   auto blocks = static_cast<double>(volume_of(stage.outer));
   double row_terms = 0;
@@ -207,6 +228,7 @@ bool rows_are_worth_merging(const Stage& stage, const MergeLimits& limits, int m
   // Rows that lie side by side in memory share a block, so that it reads whole sectors.
   if (rows_interleave) blocks /= 8;
   return has_reduction(stage) && !has_crossed_reads(stage) &&
+         chained_products(stage) <= kMostChainedProducts &&
          bytes_between_sections(stage) <= kMostRowBytes &&
          (row_terms <= limits.row_terms || blocks >= multiprocessors / 2.0 ||
           stage.reduces_in_one_sweep());

@@ -193,12 +193,17 @@ class DeepCheck : public ::testing::Test {
  protected:
   static constexpr int kLayers = 16;
 
-  // The plan of `source`, offered for the right network. Each layer takes `split` launches.
+  // Each layer takes `split` launches.
   static measure::EvaluationRequest candidate(const std::string& source, int batch, int split) {
+    return candidate(source, batch, fmt::format(R"({{"fusion": 1, "split": {}}})", split));
+  }
+
+  // The plan of `source`, offered for the right network.
+  static measure::EvaluationRequest candidate(const std::string& source, int batch,
+                                              const std::string& options) {
     static const std::unique_ptr<compile::Compiler> compiler = compile::make_compiler();
     const lang::Sizes sizes = {{"B", batch}, {"W", 64}};
-    const codegen::Generated generated =
-        plan(source, sizes, fmt::format(R"({{"fusion": 1, "split": {}}})", split));
+    const codegen::Generated generated = plan(source, sizes, options);
     v1::Bundle bundle;
     bundle.set_source(generated.source);
     *bundle.mutable_manifest() = generated.manifest;
@@ -237,6 +242,16 @@ TEST_F(DeepCheck, OfTheOutputsAloneMissesALostTerm) {
       measure::open_device(v1::DEVICE_KIND_EMULATOR, "h100")->evaluate(wrong, {});
   EXPECT_TRUE(evaluation.ok()) << evaluation.reason;
   EXPECT_THAT(evaluation.check.warning(), HasSubstr("weak"));
+}
+
+TEST_F(DeepCheck, CatchesALostTermWhereLayersShareAKernel) {
+  const auto device = measure::open_device(v1::DEVICE_KIND_EMULATOR, "h100");
+  const measure::Evaluation right = device->evaluate(candidate(network(kLayers), 8, "{}"), {});
+  EXPECT_TRUE(right.ok()) << right.reason;
+  EXPECT_EQ(right.check.warning(), "");
+  EXPECT_EQ(right.profile.launches_size(), kLayers / 4);
+  EXPECT_EQ(device->evaluate(candidate(network(kLayers, "W - 1"), 8, "{}"), {}).outcome,
+            v1::OUTCOME_WRONG_RESULT);
 }
 
 TEST_F(DeepCheck, CatchesLateFaultsInFull) {
