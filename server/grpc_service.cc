@@ -162,6 +162,9 @@ void add_tuner_methods(Methods& methods, Service& service) {
         const Permit heavy = generates ? call.gate().begin_heavy_call(call.caller()) : Permit();
         return service.inspect(request);
       });
+  methods.unary<v1::DifferentiateRequest>(
+      "tctune.v1.Tuner/Differentiate",
+      [&](Call&, const auto& request) { return service.differentiate(request); });
   methods.unary<v1::CompileRequest>(
       "tctune.v1.Tuner/Compile",
       [&](Call& call, const auto& request) { return service.compile(request, call.stop()); });

@@ -1,6 +1,7 @@
 #include "server/inspect.h"
 
 #include "codegen/generate.h"
+#include "codegen/lang/memory.h"
 #include "server/presenter.h"
 #include "server/sizing.h"
 
@@ -53,6 +54,9 @@ v1::InspectResponse inspect_program(Workshop& workshop, const v1::InspectRequest
   response.set_flops(presenter.costs().flops);
   response.set_min_bytes(presenter.costs().min_bytes);
   response.set_peak_bytes(presenter.costs().peak_bytes);
+  const lang::Memory memory = lang::memory_of(program);
+  response.set_input_bytes(memory.input_bytes);
+  response.set_total_bytes(memory.total_bytes);
   for (const std::string& warning : program.warnings) response.add_warnings(warning);
 
   // A target or options that would be refused elsewhere are refused here too.

@@ -6,6 +6,7 @@
 #include "server/bundles.h"
 #include "server/fetch.h"
 #include "server/fleet/remote.h"
+#include "server/gradient.h"
 #include "server/inspect.h"
 #include "server/job_views.h"
 #include "server/lookup.h"
@@ -43,6 +44,10 @@ Service::~Service() = default;
 
 v1::InspectResponse Service::inspect(const v1::InspectRequest& request) {
   return inspect_program(workshop_, request);
+}
+
+v1::DifferentiateResponse Service::differentiate(const v1::DifferentiateRequest& request) {
+  return differentiate_program(request);
 }
 
 v1::CompileResponse Service::compile(const v1::CompileRequest& request,

@@ -6,7 +6,8 @@ tctune_library(tctune_cli_text
 
 add_executable(tctune
   arguments.cc command_table.cc configuration.cc console.cc daemon.cc dashboard_command.cc
-  database_commands.cc destination.cc fetch_locked.cc following.cc interrupt.cc job_commands.cc kernel_folder.cc
+  database_commands.cc destination.cc fetch_locked.cc following.cc grad_command.cc
+  interrupt.cc job_commands.cc kernel_folder.cc
   kernel_list.cc local_bundle.cc lockfile.cc main.cc onnx_command.cc original_cache.cc private_serving.cc
   program_commands.cc progress.cc reports.cc requests.cc run_commands.cc server_commands.cc
   service.cc settings_file.cc sharing_commands.cc token_command.cc tune_list.cc worker_command.cc)

@@ -15,6 +15,14 @@ void declare_making(Commands& commands) {
       .target()
       .options("The mapping to dump")
       .service();
+  commands.add("grad", grad, "Print a program's gradient, as TC", "matmul.tc --wrt A --out grad.tc")
+      .program()
+      .list("--wrt", &Arguments::wrt, "A,B",
+            "The inputs whose gradients are wanted; all float ones by default")
+      .toggle("--save", &Arguments::save,
+              "Print a forward and a backward definition that pass intermediates along")
+      .value("--out", &Arguments::out, "FILE", "Write it here in place of standard output")
+      .service();
   commands
       .add("compile", compile, "Write a bundle with no search",
            "matmul.tc --size M=512,K=512,N=512 --options '{\"unroll\": 4}' --out matmul")

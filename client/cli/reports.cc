@@ -262,6 +262,8 @@ std::string describe_program(const v1::InspectResponse& program) {
   Table costs("<<");
   costs.add_row({"operations", format_count(program.flops())});
   costs.add_row({"least bytes moved", format_bytes(program.min_bytes())});
+  costs.add_row({"memory of inputs", format_bytes(program.input_bytes())});
+  costs.add_row({"memory of all tensors", format_bytes(program.total_bytes())});
   costs.add_row({"peak memory", format_bytes(program.peak_bytes())});
   costs.add_row({"key", program.key()});
   return fmt::format("{}\n{}\n{}{}{}", program.name(), tensors.to_string(), costs.to_string(),

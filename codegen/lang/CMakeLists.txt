@@ -5,5 +5,6 @@ tctune_library(tctune_lang
   PUBLIC tctune_basics
   PRIVATE tctune_proto
   PRECOMPILE <algorithm> <map> <memory> <set> <string> <vector> <fmt/format.h>)
+add_subdirectory(gradient)
 # The front end is never the slow part of a request, so it is built for compile time.
 target_compile_options(tctune_lang PRIVATE -O1)

@@ -26,8 +26,14 @@ std::string shape_spelling(const std::vector<int64_t>& shape) {
   return fmt::format("({})", fmt::join(shape, ", "));
 }
 
-// The value of one bound of an `in` clause.
-Number bound_of(const Scope& scope, const syntax::Term& term, const Value& bound) {
+[[noreturn]] void fail_bound(const Scope& scope, const syntax::Term& term) {
+  scope.source.fail(term.offset,
+                    "a range's bounds must be integer expressions of literals and sizes, with no "
+                    "floats or builtins");
+}
+
+// What is asked of one bound of an `in` clause at any sizes.
+void check_bound(const Scope& scope, const syntax::Term& term, const Value& bound) {
   const Facts& facts = facts_of(*bound.node);
   if (facts.reads) {
     scope.source.fail(term.offset,
@@ -41,12 +47,13 @@ Number bound_of(const Scope& scope, const syntax::Term& term, const Value& bound
                                   "bounds, and select with ?:{}",
                                   index, misspelling_remark(scope.definition, index)));
   }
+  if (is_float(bound.type)) fail_bound(scope, term);
+}
+
+Number bound_of(const Scope& scope, const syntax::Term& term, const Value& bound) {
+  check_bound(scope, term, bound);
   check_arithmetic(scope, *bound.node, {});
-  if (bound.node->operation != Operation::kConstant || is_float(bound.type)) {
-    scope.source.fail(term.offset,
-                      "a range's bounds must be integer expressions of literals and "
-                      "sizes, with no floats or builtins");
-  }
+  if (bound.node->operation != Operation::kConstant) fail_bound(scope, term);
   return number_of(*bound.node);
 }
 
@@ -83,12 +90,16 @@ class Checker {
         solver_(source),
         versions_(definition.tensors.size(), kUnwritten) {}
 
-  Program check(const Sizes& sizes) {
+  // Every size and every range stands at 1, and nothing is asked of them.
+  void check_types() {
+    has_sizes_ = false;
+    for (const std::string& name : definition_.sizes) program_.sizes.push_back({name, 1});
+    check_statements(nullptr);
+  }
+
+  Program check(const Sizes& sizes, std::vector<Box>* boxes) {
     program_.sizes = order_sizes(definition_.name.text, definition_.sizes, sizes);
-    for (const syntax::Declaration& input : definition_.inputs) add_input(input);
-    for (const syntax::Statement& statement : definition_.statements) {
-      check_statement({source_, solver_, definition_, statement, program_, versions_});
-    }
+    check_statements(boxes);
     const auto outputs =
         std::span(versions_).subspan(definition_.inputs.size(), definition_.outputs.size());
     for (size_t position = 0; position < outputs.size(); ++position) {
@@ -98,6 +109,14 @@ class Checker {
   }
 
  private:
+  void check_statements(std::vector<Box>* boxes) {
+    for (const syntax::Declaration& input : definition_.inputs) add_input(input);
+    for (const syntax::Statement& statement : definition_.statements) {
+      Box box = check_statement({source_, solver_, definition_, statement, program_, versions_});
+      if (boxes != nullptr) boxes->push_back(std::move(box));
+    }
+  }
+
   int64_t size_of(const syntax::Term& dimension) const {
     return dimension.form == Form::kSize ? program_.sizes[dimension.symbol].value
                                          : static_cast<int64_t>(dimension.number);
@@ -152,6 +171,10 @@ class Checker {
       const syntax::Clause& clause = scope.statement.clauses[position];
       if (clause.kind == ClauseKind::kBinding) {
         typer.bind(position);
+      } else if (clause.kind == ClauseKind::kRange && !has_sizes_) {
+        for (const syntax::Term& term : clause.terms) {
+          check_bound(scope, term, typer.type_term(term));
+        }
       } else if (clause.kind == ClauseKind::kRange) {
         ranges.pin(clause.index, range_of_clause(scope, clause, typer));
       } else {
@@ -162,7 +185,7 @@ class Checker {
     return lent;
   }
 
-  void check_statement(const Scope& scope) {
+  Box check_statement(const Scope& scope) {
     const syntax::Statement& statement = scope.statement;
     const int previous = versions_[statement.tensor];
     Typer typer(scope);
@@ -178,11 +201,13 @@ class Checker {
       bounding.push_back(read_element(Builder(statement.target.offset), program_, previous));
     }
     for (const Expression& expression : bounding) ranges.add_reads(*expression);
-    const Box& box = ranges.solve();
+    Box box = has_sizes_ ? ranges.solve() : Box(statement.indices.size());
     const Tensor tensor = written_tensor(scope, value, box);
-    ranges.check_preconditions();
-    check_iterations(scope, *value.node, box);
-    check_arithmetic(scope, *value.node, box);
+    if (has_sizes_) {
+      ranges.check_preconditions();
+      check_iterations(scope, *value.node, box);
+      check_arithmetic(scope, *value.node, box);
+    }
     warn_about_start(scope, value, box);
 
     const size_t first_new = program_.tensors.size();
@@ -194,6 +219,7 @@ class Checker {
       check_bytes(added, statement.target.offset);
     }
     versions_[statement.tensor] = static_cast<int>(program_.tensors.size()) - 1;
+    return box;
   }
 
   void note_reads(const Node& node, int own) {
@@ -321,12 +347,18 @@ class Checker {
   std::vector<int> versions_;
   std::set<std::string> read_elsewhere_;  // tensors that another tensor's statement has read
   int terms_ = 0;
+  bool has_sizes_ = true;
 };
 
 }  // namespace
 
-Program check(Source& source, const syntax::Definition& definition, const Sizes& sizes) {
-  return Checker(source, definition).check(sizes);
+Program check(Source& source, const syntax::Definition& definition, const Sizes& sizes,
+              std::vector<Box>* boxes) {
+  return Checker(source, definition).check(sizes, boxes);
+}
+
+void check_types(Source& source, const syntax::Definition& definition) {
+  Checker(source, definition).check_types();
 }
 
 }  // namespace tctune::lang

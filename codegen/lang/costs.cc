@@ -5,6 +5,7 @@
 #include "codegen/lang/builder.h"
 #include "codegen/lang/front_end.h"
 #include "codegen/lang/intervals.h"
+#include "codegen/lang/memory.h"
 
 namespace tctune::lang {
 namespace {
@@ -169,6 +170,16 @@ Costs costs_of(const Program& program) {
     peak += bytes_of(tensor);
   }
   return {saturate(flops), saturate(moved), saturate(peak)};
+}
+
+Memory memory_of(const Program& program) {
+  Number inputs = 0;
+  Number total = 0;
+  for (const Tensor& tensor : program.tensors) {
+    if (tensor.role == Role::kInput) inputs += bytes_of(tensor);
+    total += bytes_of(tensor);
+  }
+  return {saturate(inputs), saturate(total)};
 }
 
 }  // namespace tctune::lang

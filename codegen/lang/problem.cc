@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "codegen/lang/front_end.h"
+#include "codegen/lang/gradient/gradient.h"
 #include "tctune/v1/problem.pb.h"
 
 namespace tctune::lang {
@@ -56,6 +57,11 @@ Program analyze(const v1::Problem& problem) {
 Signature signature_of(const v1::Problem& problem) {
   const auto turn = wait_for_turn(problem);
   return signature_of(to_plain(problem));
+}
+
+Gradient differentiate(const v1::Problem& problem, const GradientOptions& options) {
+  const auto turn = wait_for_turn(problem);
+  return differentiate(to_plain(problem), options);
 }
 
 }  // namespace tctune::lang

@@ -26,6 +26,7 @@ constexpr PlainRoute kPlainRoutes[] = {
     {"GET", "/examples", "Library/ListExamples"},
     {"POST", "/inspect", "Tuner/Inspect"},
     {"POST", "/diagnose", "Library/Diagnose"},
+    {"POST", "/gradient", "Tuner/Differentiate"},
     {"POST", "/top", "Tuner/TopK"},
     {"POST", "/kernel", "Tuner/FetchKernel"},
     {"GET", "/library", "Library/SearchLibrary"},

@@ -64,12 +64,15 @@ def test_what_cannot_be_shared_is_named():
         tctune.define(TWICE)(torch.empty(0))
 
 
-def test_a_gradient_is_never_dropped_in_silence():
+def test_a_gradient_is_never_dropped_in_silence(tmp_path):
     axpy, x = tctune.define(AXPY), torch.nn.Parameter(A[0].clone())
     z = axpy(2, x, A[1])
     assert_same(z.detach(), 2 * A[0] + A[1])
-    with pytest.raises(RuntimeError, match="no autograd formula"):
-        (z + x).sum().backward()
+    (z + x).sum().backward()
+    assert_same(x.grad, torch.full((7,), 3.0))
+    kernel = tctune.load(bundles.two_steps(tmp_path))
+    with pytest.raises(tctune.ArgumentError, match="a compiled kernel, which has no gradient"):
+        kernel(torch.ones(4, 64, requires_grad=True)).sum().backward()
     with torch.no_grad():
         assert not axpy(2, x, A[1]).requires_grad
 

@@ -47,6 +47,13 @@ class Function(ABC):
     def _identity(self) -> str:
         """Equal for two functions only if one can stand for the other."""
 
+    def _backward_for(self, wrt: tuple[str, ...], types: Types) -> "Function":
+        """The gradient with respect to these inputs, for arguments of these types."""
+        raise ArgumentError(
+            f"'{self.name}' is a compiled kernel, which has no gradient; call its program "
+            "instead, or pair it with its gradient's kernel in a torch.autograd.Function"
+        )
+
     def __call__(
         self, /, *arguments: Any, backend: str | None = None, out: Any = None, **named: Any
     ) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from tctune import cache, dlpack, driver, jobs, libraries, messages, remote_run, v1
+from tctune import cache, dlpack, driver, gradients, jobs, libraries, messages, remote_run, v1
 from tctune.arguments import Parameter, Placement, Types, place
 from tctune.bundle import StrPath
 from tctune.dtypes import name_of_type
@@ -40,6 +40,9 @@ class Inspection:
     flops: int
     min_bytes: int
     peak_bytes: int
+    input_bytes: int
+    total_bytes: int
+    """Of inputs, outputs and temporaries together, with nothing fused."""
 
 
 class Program(Function):
@@ -56,6 +59,7 @@ class Program(Function):
         self._service = service
         self._target = target
         self._inspections: dict[Types, Inspection] = {}
+        self._backwards: dict[tuple[tuple[str, ...], Types], Program] = {}
         self._warned: set[str] = set()
         self._checked_backend(backend)
         request = v1.InspectRequest(problem=self._sized({}), signature_only=True)
@@ -74,6 +78,29 @@ class Program(Function):
     def inspect(self, /, *arguments: Any, sizes: Sizes | None = None, **named: Any) -> Inspection:
         """Checks the program, and gives its outputs' shapes and its costs."""
         return self._examine(arguments, named, sizes)[0]
+
+    @property
+    def source(self) -> str:
+        """The text that holds the definition."""
+        return v1.Problem.FromString(self._problem).source
+
+    def grad(self, wrt: gradients.Inputs = None, *, sizes: Sizes | None = None) -> "Program":
+        """The gradient: it takes the inputs and then d_OUT for each float output.
+
+        It gives d_IN for each input that `wrt` names, or for every float one, in the signature's
+        order. It serves all sizes, unless it is made for `sizes`.
+        """
+        return gradients.differentiate(self, wrt, sizes, save=False)[0]
+
+    def grad_pair(
+        self, wrt: gradients.Inputs = None, *, sizes: Sizes | None = None
+    ) -> tuple["Program", "Program"]:
+        """A forward program that also gives its intermediates, and a backward one that takes them.
+
+        The backward one's inputs have the names of the forward one's inputs and outputs.
+        """
+        forward, backward = gradients.differentiate(self, wrt, sizes, save=True)
+        return forward, backward
 
     def kernel(
         self,
@@ -226,6 +253,12 @@ class Program(Function):
     def _outputs_for(self, types: Types) -> Sequence[Tensor]:
         return self._inspect_types(types).outputs
 
+    def _backward_for(self, wrt: tuple[str, ...], types: Types) -> Function:
+        if (wrt, types) not in self._backwards:
+            sizes = self._inspect_types(types).sizes
+            self._backwards[wrt, types] = gradients.for_autograd(self, wrt, sizes)
+        return self._backwards[wrt, types]
+
     def _route(self, placement: Placement, backend: str | None) -> Route:
         inspection = self._inspect_types(placement.types)
         backend = backend or ("cpu" if placement.device is None else "cuda")
@@ -330,11 +363,14 @@ class Program(Function):
             for role, tensors in (("input", answer.inputs), ("output", answer.outputs))
         )
         costs = (answer.flops, answer.min_bytes, answer.peak_bytes)
-        return Inspection(answer.key, dict(sorted(answer.sizes.items())), inputs, outputs, *costs)
+        memory = (answer.input_bytes, answer.total_bytes)
+        sizes = dict(sorted(answer.sizes.items()))
+        return Inspection(answer.key, sizes, inputs, outputs, *costs, *memory)
 
     def _warn_once(self, warnings: Sequence[str]) -> None:
         for warning in warnings:
-            if warning not in self._warned:
+            # What a gradient's text warns of, its program has warned of already.
+            if warning not in self._warned and not warning.startswith(gradients.FILENAME):
                 self._warned.add(warning)
                 warn(warning.removeprefix("warning: "))
 

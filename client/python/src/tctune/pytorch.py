@@ -10,7 +10,7 @@ import numpy
 import torch
 
 from tctune import dlpack
-from tctune.arguments import Parameter, number_for
+from tctune.arguments import Parameter, Types, number_for
 from tctune.dlpack import View
 from tctune.dtypes import DType, HostArray, Shape, name_of_type
 from tctune.errors import ArgumentError
@@ -50,7 +50,7 @@ class PyTorch(Library):
 
     def read(self, tensor: Any) -> View:
         if _forward_ad._current_level >= 0 and _forward_ad.unpack_dual(tensor).tangent is not None:
-            raise ArgumentError("has a forward-mode tangent, and tctune has no gradients yet")
+            raise ArgumentError("has a forward-mode tangent, and tctune has only reverse mode")
         if (tensor.requires_grad and _is_grad_enabled()) or tensor.is_meta:
             return _TRACED_VIEW
         # A tracer that saw no op would record the result as a constant.
@@ -98,6 +98,50 @@ _registering = threading.Lock()
 _registered: dict[str, Any] = {}
 
 
+def _types_of(tensors: Sequence[Any]) -> Types:
+    # A kernel is made for fixed sizes, so a symbolic one is pinned to its value.
+    return tuple((name_of_type(each.dtype), tuple(map(int, each.shape))) for each in tensors)
+
+
+def _add_autograd(op: Any, name: str, function: "Function", backend: str | None) -> None:
+    count = len(function.inputs)
+
+    def compute(tensors: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
+        """From the inputs, and then the gradients of the float outputs."""
+        wanted = [position for position in range(count) if needed[position]]
+        wrt = tuple(function.inputs[position].name for position in wanted)
+        found = op_of(function._backward_for(wrt, _types_of(tensors[:count])), backend)(*tensors)
+        # A scalar input may be on the host while the others are on a GPU.
+        pairs = zip(found if len(wrt) > 1 else [found], wanted, strict=True)
+        return [gradient.to(tensors[position].device) for gradient, position in pairs]
+
+    def infer(tensors: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
+        return [
+            tensors[each].new_empty(tensors[each].shape) for each in range(count) if needed[each]
+        ]
+
+    # A graph from the compiler's cache can name only ops that exist before any backward pass has
+    # run, which a gradient's own op does not.
+    schema = "(Tensor[] tensors, bool[] needed) -> Tensor[]"
+    traced = torch.library.custom_op(
+        f"tctune::{name}_backward", compute, mutates_args=(), schema=schema
+    )
+    traced.register_fake(infer)
+
+    # PyTorch passes these arguments by name.
+    def remember(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.save_for_backward(*inputs)
+
+    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+        inputs, needed = ctx.saved_tensors, list(ctx.needs_input_grad)
+        outputs = zip(gradients, function._outputs_for(_types_of(inputs)), strict=True)
+        tensors = [*inputs, *(gradient for gradient, output in outputs if "float" in output.dtype)]
+        found = iter((traced if _count_dispatch_modes() else compute)(tensors, needed))
+        return tuple(next(found) if flag else None for flag in needed)
+
+    op.register_autograd(backward, setup_context=remember)
+
+
 def _define_op(name: str, function: "Function", backend: str | None) -> Any:
     def run(*tensors: Any) -> Any:
         plain = [
@@ -112,14 +156,12 @@ def _define_op(name: str, function: "Function", backend: str | None) -> Any:
             _running.op = False
 
     def infer(*tensors: Any) -> Any:
-        # A kernel is made for fixed sizes, so a symbolic one is pinned to its value.
-        types = tuple((name_of_type(each.dtype), tuple(map(int, each.shape))) for each in tensors)
         devices = [each.device for each in tensors if each.device.type != "cpu"]
         results = tuple(
             torch.empty(
                 output.shape, dtype=getattr(torch, output.dtype), device=[*devices, "cpu"][0]
             )
-            for output in function._outputs_for(types)
+            for output in function._outputs_for(_types_of(tensors))
         )
         return results[0] if len(results) == 1 else results
 
@@ -129,6 +171,7 @@ def _define_op(name: str, function: "Function", backend: str | None) -> Any:
     schema = f"({inputs}) -> " + (outputs if len(function.outputs) == 1 else f"({outputs})")
     op = torch.library.custom_op(f"tctune::{name}", run, mutates_args=(), schema=schema)
     op.register_fake(infer)
+    _add_autograd(op, name, function, backend)
     return op
 
 
