@@ -10,6 +10,7 @@
 
 #include "db/catalog.h"
 #include "db/library.h"
+#include "db/stages.h"
 #include "db/timestamp.h"
 #include "proto/error.h"
 #include "server/lookup.h"
@@ -96,7 +97,7 @@ v1::LibraryEntry library_entry(Workshop& workshop, db::Transaction& transaction,
   entry.set_flops(problem.flops);
   entry.set_min_bytes(problem.min_bytes);
   *entry.mutable_ranking() = summarize(transaction, problem, rated);
-  entry.set_is_stage(problem.first_sent.filename() == "<stage>");
+  entry.set_is_stage(problem.first_sent.filename() == db::kStageFilename);
   return entry;
 }
 
