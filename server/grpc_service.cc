@@ -36,7 +36,7 @@ void require_tensors_fit(const Call& call, const v1::Problem& problem) {
 Permit hold_tensors(const Call& call, const v1::RunRequest& request) {
   const Limits& limits = call.gate().limits();
   if (limits.tensor_bytes == 0 && limits.run_bytes == 0) return {};
-  const int64_t bytes = lang::costs_of(program_of(request)).peak_bytes;
+  const int64_t bytes = tensor_bytes_of(request);
   require_tensors_fit(call, bytes);
   return call.gate().hold_run_bytes(bytes);
 }
@@ -68,8 +68,10 @@ v1::RunRequest receive_in_parts(Call& call, Permit& tensors) {
 
 void send_in_parts(Call& call, v1::RunResponse response) {
   std::vector<std::pair<std::string, std::string>> contents;
-  for (v1::TensorData& output : *response.mutable_outputs()) {
-    contents.emplace_back(output.name(), std::exchange(*output.mutable_data(), {}));
+  for (auto* tensors : {response.mutable_outputs(), response.mutable_intermediates()}) {
+    for (v1::TensorData& tensor : *tensors) {
+      contents.emplace_back(tensor.name(), std::exchange(*tensor.mutable_data(), {}));
+    }
   }
   v1::RunStreamResponse part;
   *part.mutable_header() = std::move(response);

@@ -7,6 +7,7 @@
 
 #include "proto/error.h"
 #include "server/bundles.h"
+#include "server/examine.h"
 #include "server/lookup.h"
 #include "server/presenter.h"
 #include "server/sizing.h"
@@ -100,10 +101,20 @@ v1::Bundle choose_kernel(Workshop& workshop, const lang::Program& program, const
   return compile_mapping(workshop, program, target, pins, stop).bundle;
 }
 
+lang::Program program_of(const v1::RunRequest& request) {
+  return lang::analyze(sized_problem(request, lang::signature_of(request.problem())));
+}
+
+RunExtras extras_of(const v1::RunRequest& request) {
+  return {request.check(), request.intermediates(), request.trace()};
+}
+
 }  // namespace
 
 v1::RunResponse run_program(Workshop& workshop, v1::RunRequest request,
                             const std::stop_token& stop) {
+  Phases phases;
+  std::optional<PhaseTimer> timer(std::in_place, phases, "analyze");
   const lang::Signature signature = lang::signature_of(request.problem());
   const v1::Problem problem = sized_problem(request, signature);
   const Presenter presenter(problem);
@@ -111,7 +122,6 @@ v1::RunResponse run_program(Workshop& workshop, v1::RunRequest request,
 
   v1::RunResponse response;
   for (const std::string& warning : presenter.program().warnings) response.add_warnings(warning);
-  std::vector<v1::TensorData> outputs;
   if (request.device() == v1::DEVICE_KIND_CPU) {
     if (request.options().ByteSizeLong() != 0) {
       throw InputError("options map a program onto a GPU, so the cpu device takes none");
@@ -119,21 +129,29 @@ v1::RunResponse run_program(Workshop& workshop, v1::RunRequest request,
     if (!request.target().empty()) workshop.devices().target(request.target());
     response.mutable_device()->set_kind(v1::DEVICE_KIND_CPU);
     response.set_origin(v1::KERNEL_ORIGIN_REFERENCE);
-    outputs = measure::run_on_cpu(problem, inputs, stop);
-  } else {
-    const auto [device, info] = workshop.devices().open(request.device(), request.target());
-    const v1::Bundle bundle = presenter.bundle(choose_kernel(
-        workshop, presenter.program(), info.target(), request.options(), response, stop));
-    *response.mutable_device() = info;
-    *response.mutable_options() = bundle.manifest().options();
-    outputs = device->run(bundle, inputs, stop);
+    timer.reset();
+    run_and_examine({.problem = &problem}, inputs, extras_of(request), phases, response, stop);
+    return response;
   }
-  for (v1::TensorData& output : outputs) *response.add_outputs() = std::move(output);
+  timer->next("open the device");
+  const auto [device, info] = workshop.devices().open(request.device(), request.target());
+  const v1::Target& target = info.target();
+  timer->next("compile or fetch");
+  const v1::Bundle bundle = presenter.bundle(
+      choose_kernel(workshop, presenter.program(), target, request.options(), response, stop));
+  timer.reset();
+  *response.mutable_device() = info;
+  *response.mutable_options() = bundle.manifest().options();
+  const auto compile = [&](const lang::Program& program) {
+    return compile_mapping(workshop, program, target, {}, stop).bundle;
+  };
+  run_and_examine({&problem, device.get(), &bundle, compile}, inputs, extras_of(request), phases,
+                  response, stop);
   return response;
 }
 
-lang::Program program_of(const v1::RunRequest& request) {
-  return lang::analyze(sized_problem(request, lang::signature_of(request.problem())));
+int64_t tensor_bytes_of(const v1::RunRequest& request) {
+  return tensor_bytes_of_run(program_of(request), extras_of(request));
 }
 
 void RunAssembler::add(v1::RunStreamRequest part) {

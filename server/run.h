@@ -14,8 +14,8 @@ namespace tctune::server {
 v1::RunResponse run_program(Workshop& workshop, v1::RunRequest request,
                             const std::stop_token& stop);
 
-// The program with the sizes that the request's inputs give. Their data is not looked at.
-lang::Program program_of(const v1::RunRequest& request);
+// The most bytes of tensors that the run would hold. The inputs' data is not looked at.
+int64_t tensor_bytes_of(const v1::RunRequest& request);
 
 // Puts a streamed request together. Each method throws InputError as soon as a part is wrong, so a
 // bad header is refused before its data is read.

@@ -50,6 +50,7 @@ void declare_making(Commands& commands) {
       .reconnect()
       .out("Write the best as a bundle here", /*required=*/false)
       .emit()
+      .trace("the trials")
       .options("Options to pin")
       .device()
       .service();
@@ -92,7 +93,14 @@ void declare_using(Commands& commands) {
            "matmul.tc --input A=a.npy --input B=b.npy --out results")
       .program("A TC program, or a bundle's folder")
       .list("--input", &Arguments::inputs, "NAME=x.npy", "An input; repeatable")
-      .out("The folder for each output's NAME.npy")
+      .list("--inputs", &Arguments::input_folders, "DIR",
+            "A folder with NAME.npy for inputs; repeatable, and --input wins")
+      .out("The folder for each output's NAME.npy", /*required=*/false)
+      .toggle("--check", &Arguments::check,
+              "Name the first statement that makes a NaN or an infinity or reads out of range")
+      .value("--dump-tensors", &Arguments::dump_tensors, "DIR",
+             "Write what each statement computes as NAME.npy")
+      .trace("the run")
       .options("A mapping in place of the best stored one")
       .device("auto (the default), cuda, emulator or cpu")
       .service();
@@ -134,6 +142,7 @@ void declare_jobs(Commands& commands) {
   commands
       .add("watch", watch, "Follow a job. Ctrl-C leaves it running", "JOB --server 127.0.0.1:7000")
       .positional("JOB", &Arguments::job, "An id from `tctune jobs`")
+      .trace("the trials")
       .reconnect()
       .service();
   commands.add("cancel", cancel, "Stop a job, keeping its results", "JOB --server 127.0.0.1:7000")

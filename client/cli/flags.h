@@ -74,6 +74,11 @@ class Flags {
                  "bundle (the default), or header for one C++ header; --out may then name it");
   }
 
+  Flags& trace(const std::string& subject) {
+    return value("--trace", &Arguments::trace, "FILE",
+                 "Write a timeline of " + subject + ", for Perfetto or chrome://tracing");
+  }
+
   Flags& json() {
     return toggle("--json", &Arguments::json, "Print the result as one JSON document");
   }

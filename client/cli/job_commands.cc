@@ -10,12 +10,14 @@
 #include "client/cli/reports.h"
 #include "client/cli/requests.h"
 #include "client/cli/service.h"
+#include "client/cli/traces.h"
 #include "client/cli/values.h"
 
 namespace tctune::cli {
 namespace {
 
 constexpr int kRowsAfterTuning = 5;
+constexpr int kLargestPage = 500;
 
 // An empty one, as from an unset variable, would quietly mean something else.
 std::string request_id_of(const Arguments& arguments) {
@@ -71,8 +73,27 @@ std::string export_best(const Service& service, const v1::Job& job,
   return "\n" + destination.write(service->fetch_kernel(request, service.next_stop()).bundle());
 }
 
+// Also after an interrupt, and of a job that failed.
+void write_trace(const Service& service, const v1::Job& job, const std::optional<TraceFile>& file) {
+  if (!file) return;
+  v1::ListTrialsRequest request;
+  request.set_job(job.job());
+  request.set_request_id(job.request_id());
+  request.set_page_size(kLargestPage);
+  std::vector<v1::Trial> trials;
+  do {
+    const v1::ListTrialsResponse page = service->list_trials(request, service.next_stop());
+    trials.insert(trials.end(), page.trials().begin(), page.trials().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  note(file->write(trace_of_job(job, trials)));
+}
+
 ExitStatus tune_detached(const Arguments& arguments) {
   if (arguments.out) throw InputError("--detach takes no --out; `tctune fetch` writes the result");
+  if (arguments.trace) {
+    throw InputError("--detach takes no --trace; `tctune watch JOB --trace FILE` writes it");
+  }
   if (!server_address(arguments)) {
     throw InputError("--detach needs --server, because without one a job ends with its command");
   }
@@ -93,12 +114,15 @@ ExitStatus tune(const Arguments& arguments) {
   const v1::StartJobRequest request = job_request(arguments);
   std::optional<Destination> destination;
   if (arguments.out) destination.emplace(arguments);
+  std::optional<TraceFile> trace;
+  if (arguments.trace) trace.emplace(arguments);
 
   const Service service(arguments, Reconnect::kYes);
   const v1::Job job = run_job(service, request);
 
   print_result(arguments, job, arguments.json ? "" : describe_ending(service, job));
   warn(job.best().check().warning());
+  write_trace(service, job, trace);
   require_result(job);
   if (destination) {
     const std::string written = export_best(service, job, *destination);
@@ -130,15 +154,19 @@ ExitStatus jobs(const Arguments& arguments) {
 }
 
 ExitStatus watch(const Arguments& arguments) {
+  std::optional<TraceFile> trace;
+  if (arguments.trace) trace.emplace(arguments);
   const Service service(arguments, Reconnect::kYes);
   v1::Job job = service->get_job(as_utf8(arguments.job), service.stop());
   if (!follow(service, job)) {
     note(fmt::format("Detached. The job goes on; `tctune cancel {}` stops it.", job.job()));
     print_result(arguments, job, describe_job(job));
+    write_trace(service, job, trace);
     return ExitStatus::kDone;
   }
   print_result(arguments, job, arguments.json ? "" : describe_ending(service, job));
   warn(job.best().check().warning());
+  write_trace(service, job, trace);
   require_result(job);
   return ExitStatus::kDone;
 }

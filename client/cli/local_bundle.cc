@@ -2,14 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 
 #include "client/cli/console.h"
 #include "client/cli/requests.h"
 #include "client/cpp/bundle_folder.h"
+#include "codegen/lang/front_end.h"
 #include "codegen/target.h"
 #include "proto/error.h"
+#include "server/presenter.h"
 #include "tuner/compile/compiler.h"
 
 namespace tctune::cli {
@@ -66,6 +69,22 @@ std::unique_ptr<measure::Device> open_device_for(const v1::Manifest& manifest,
   return measure::open_device(kind, target);
 }
 
+bool has_signature_of(const v1::Manifest& manifest, const lang::Program& program) {
+  const auto is_listed = [](const v1::PlanTensor& tensor) { return tensor.role() != "scratch"; };
+  auto unmatched = std::ranges::count_if(manifest.tensors(), is_listed);
+  for (const lang::Tensor& tensor : program.tensors) {
+    if (tensor.role == lang::Role::kTemporary) continue;
+    const auto listed = std::ranges::find(manifest.tensors(), tensor.name, &v1::PlanTensor::name);
+    if (listed == manifest.tensors().end() || listed->dtype() != dtype_name(tensor.type) ||
+        listed->role() != (tensor.role == lang::Role::kInput ? "input" : "output") ||
+        !std::ranges::equal(listed->shape(), tensor.shape)) {
+      return false;
+    }
+    --unmatched;
+  }
+  return unmatched == 0;
+}
+
 }  // namespace
 
 bool names_bundle(const Arguments& arguments) {
@@ -118,6 +137,36 @@ RunnableBundle make_runnable(v1::Bundle bundle, const Arguments& arguments,
   }
   warn(compilation.reason);
   return {std::move(device), std::move(compilation.bundle)};
+}
+
+std::optional<v1::Problem> problem_behind(const v1::Manifest& manifest,
+                                          const Arguments& arguments) {
+  if (manifest.problem().source().empty()) return std::nullopt;
+  v1::Problem problem = manifest.problem();
+  if (arguments.numerics) problem.set_numerics(numerics_of(arguments));
+  std::string obstacle = "its inputs and outputs are not the bundle's";
+  try {
+    if (has_signature_of(manifest, lang::analyze(problem))) return problem;
+  } catch (const InputError& error) {
+    obstacle = error.what();
+  }
+  warn("going by launches, and not by the manifest's program: " + obstacle);
+  return std::nullopt;
+}
+
+v1::Bundle compile_default(const lang::Program& program, const v1::Target& target,
+                           const std::stop_token& stop) {
+  codegen::Generated generated = codegen::generate(program, target, {});
+  v1::Bundle bundle;
+  bundle.set_source(std::move(generated.source));
+  *bundle.mutable_manifest() = std::move(generated.manifest);
+  compile::Compilation compilation =
+      compile::make_compiler({.processes = 1})
+          ->compile(std::move(bundle), server::numerics_of(program), stop);
+  if (!compilation.ok()) {
+    throw std::runtime_error("the generated kernel did not compile: " + compilation.reason);
+  }
+  return std::move(compilation.bundle);
 }
 
 }  // namespace tctune::cli

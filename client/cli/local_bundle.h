@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stop_token>
 
 #include "client/cli/arguments.h"
@@ -25,5 +26,13 @@ struct RunnableBundle {
 // manifest's target or one that fits the architecture. Code that does not compile is an InputError.
 RunnableBundle make_runnable(v1::Bundle bundle, const Arguments& arguments,
                              const std::stop_token& stop);
+
+// The program that the manifest holds, with --numerics. Nothing if it has none, or, with a warning,
+// one whose inputs and outputs are not the manifest's.
+std::optional<v1::Problem> problem_behind(const v1::Manifest& manifest, const Arguments& arguments);
+
+// The program's default mapping, compiled here.
+v1::Bundle compile_default(const lang::Program& program, const v1::Target& target,
+                           const std::stop_token& stop);
 
 }  // namespace tctune::cli

@@ -1,25 +1,25 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <iterator>
 
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
+#include "client/cli/dump_folder.h"
 #include "client/cli/format.h"
+#include "client/cli/input_files.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/local_bundle.h"
 #include "client/cli/reports.h"
 #include "client/cli/requests.h"
 #include "client/cli/service.h"
-#include "client/cli/values.h"
+#include "client/cli/traces.h"
 #include "client/cpp/npy.h"
 #include "codegen/lang/front_end.h"
+#include "server/examine.h"
+#include "tuner/debug/listing.h"
 
 namespace tctune::cli {
 namespace {
-
-using InputFiles = std::map<std::string, std::string>;
 
 // A bundle's tensors in a program's terms, so that inputs are read and checked in one way.
 lang::Signature signature_of(const v1::Manifest& manifest) {
@@ -35,88 +35,7 @@ lang::Signature signature_of(const v1::Manifest& manifest) {
   return signature;
 }
 
-// Not every shell expands the tilde in NAME=~/x.npy.
-std::string expand_home(const std::string& path) {
-  const char* home = std::getenv("HOME");
-  return path.starts_with("~/") && home != nullptr ? home + path.substr(1) : path;
-}
-
-void check_input_names(const lang::Signature& signature, const InputFiles& files) {
-  std::vector<std::string> names;
-  std::ranges::transform(signature.inputs, std::back_inserter(names), &lang::Parameter::name);
-  for (const auto& [name, file] : files) {
-    if (std::ranges::find(names, name) != names.end()) continue;
-    throw InputError(fmt::format(
-        "{} has no input named {}; {}", signature.name, name,
-        names.empty() ? "it has none" : fmt::format("its inputs are {}", fmt::join(names, ", "))));
-  }
-  for (const std::string& name : names) {
-    if (!files.contains(name) || files.at(name).empty()) {
-      throw InputError(fmt::format("the input {0} is missing; add --input {0}=FILE.npy", name));
-    }
-  }
-}
-
-std::vector<v1::TensorData> read_inputs(const Arguments& arguments,
-                                        const lang::Signature& signature) {
-  const InputFiles files = parse_assignments("--input", "NAME=FILE.npy", arguments.inputs);
-  check_input_names(signature, files);
-  std::vector<v1::TensorData> inputs;
-  std::vector<lang::Argument> offered;
-  std::string origins;
-  for (const lang::Parameter& parameter : signature.inputs) {
-    const std::string& file = files.at(parameter.name);
-    const v1::TensorData& input =
-        inputs.emplace_back(client::read_npy(expand_home(file), parameter.name, parameter.type));
-    offered.push_back({input.name(), parameter.type, {input.shape().begin(), input.shape().end()}});
-    origins += fmt::format("\n  {} is {}, of shape [{}]", input.name(), file,
-                           fmt::join(input.shape(), ", "));
-  }
-  const lang::Sizes stated = parse_sizes(arguments.sizes);
-  try {
-    lang::infer_sizes(signature, offered, stated);
-  } catch (const InputError& error) {
-    throw InputError(error.what() + origins);
-  }
-  return inputs;
-}
-
-v1::RunResponse run_program(const Arguments& arguments, const std::string& out) {
-  v1::RunRequest request;
-  *request.mutable_problem() = problem_of(arguments);
-  request.set_target(target_of(arguments));
-  request.set_device(device_of(arguments, Cpu::kAllow));
-  *request.mutable_options() = options_of(arguments);
-  const lang::Signature signature = lang::signature_of(request.problem());
-  client::check_npy_folder(out, signature.outputs);
-  for (v1::TensorData& input : read_inputs(arguments, signature)) {
-    *request.add_inputs() = std::move(input);
-  }
-
-  const Service service(arguments);
-  v1::RunResponse response = service->run(std::move(request), service.stop());
-  print_warnings(response.warnings());
-  note(response.device().notice());
-  return response;
-}
-
-v1::RunResponse run_bundle(const Arguments& arguments, const std::string& out) {
-  v1::Bundle bundle = load_bundle(arguments);
-  const lang::Signature signature = signature_of(bundle.manifest());
-  client::check_npy_folder(out, signature.outputs);
-  const std::vector<v1::TensorData> inputs = read_inputs(arguments, signature);
-
-  const std::stop_token stop = catch_interrupts();
-  const RunnableBundle runnable = make_runnable(std::move(bundle), arguments, stop);
-  v1::RunResponse response;
-  *response.mutable_device() = runnable.device->info();
-  for (v1::TensorData& output : runnable.device->run(runnable.bundle, inputs, stop)) {
-    *response.add_outputs() = std::move(output);
-  }
-  return response;
-}
-
-std::string describe_run(const v1::RunResponse& response, const std::filesystem::path& out) {
+std::string describe_run(const v1::RunResponse& response, const std::optional<std::string>& out) {
   const char* code = "the bundle";
   if (response.origin() == v1::KERNEL_ORIGIN_STORED) code = "the best stored kernel";
   if (response.origin() == v1::KERNEL_ORIGIN_DEFAULT) code = "the default mapping";
@@ -124,29 +43,137 @@ std::string describe_run(const v1::RunResponse& response, const std::filesystem:
   if (response.origin() == v1::KERNEL_ORIGIN_REFERENCE) code = "the reference";
   Table table("<<");
   for (const v1::TensorData& output : response.outputs()) {
-    table.add_row({"  " + (out / client::npy_file_name(output.name())).string(),
-                   format_tensor_type(output.dtype(), output.shape())});
+    const std::string file =
+        std::filesystem::path(out.value_or("")) / client::npy_file_name(output.name());
+    table.add_row(
+        {"  " + (out ? file : output.name()), format_tensor_type(output.dtype(), output.shape())});
   }
   return fmt::format("Ran {} on {}\n{}", code, describe_device(response.device()),
                      table.to_string());
 }
 
+std::string describe_check(const v1::RunCheck& check) {
+  if (!check.passed()) return "Check failed\n";
+  return "Check passed: nothing makes a NaN or an infinity, or reads out of range\n";
+}
+
+// One `tctune run`. Every path is checked before anything is computed.
+class Run {
+ public:
+  explicit Run(const Arguments& arguments) : arguments_(arguments) {
+    if (!arguments.out && !arguments.check && !arguments.dump_tensors && !arguments.trace) {
+      throw InputError("--out is required, unless there is --check, --dump-tensors or --trace");
+    }
+    if (arguments.trace) trace_.emplace(arguments);
+  }
+
+  ExitStatus perform() {
+    v1::RunResponse response;
+    std::string text;
+    {
+      PhaseTimer timer(phases_, "read the inputs");
+      response = names_bundle(arguments_) ? run_bundle(timer) : run_program(timer);
+      print_warnings(response.warnings());
+      timer.next("write the results");
+      text = write_tensors(response);
+    }
+    if (trace_) text += trace_->write(trace_of_run(phases_, response));
+    if (!arguments_.check) {
+      print_result(arguments_, response, text);
+      return ExitStatus::kDone;
+    }
+    const v1::RunCheck& check = response.check();
+    for (const v1::Finding& finding : check.notes()) note(finding.message());
+    note(check.failure().message());
+    print_result(arguments_, response, text + describe_check(check));
+    return check.passed() ? ExitStatus::kDone : ExitStatus::kFailed;
+  }
+
+ private:
+  // `written` names what a dump would hold.
+  std::vector<v1::TensorData> prepare(const lang::Signature& signature,
+                                      const std::vector<std::string>& written) {
+    if (arguments_.out) client::check_npy_folder(*arguments_.out, signature.outputs);
+    const InputFiles files = find_inputs(arguments_, signature);
+    if (arguments_.dump_tensors) dump_.emplace(*arguments_.dump_tensors, written, files);
+    return read_inputs(arguments_, signature, files);
+  }
+
+  v1::RunResponse run_program(PhaseTimer& timer) {
+    v1::RunRequest request;
+    *request.mutable_problem() = problem_of(arguments_);
+    request.set_target(target_of(arguments_));
+    request.set_device(device_of(arguments_, Cpu::kAllow));
+    *request.mutable_options() = options_of(arguments_);
+    request.set_check(arguments_.check);
+    request.set_intermediates(arguments_.dump_tensors.has_value());
+    request.set_trace(arguments_.trace.has_value());
+    const lang::Signature signature = lang::signature_of(request.problem());
+    for (v1::TensorData& input : prepare(signature, debug::version_names(request.problem()))) {
+      *request.add_inputs() = std::move(input);
+    }
+
+    timer.next("connect");
+    const Service service(arguments_);
+    timer.next(kRequestPhase);
+    v1::RunResponse response = service->run(std::move(request), service.stop());
+    note(response.device().notice());
+    return response;
+  }
+
+  v1::RunResponse run_bundle(PhaseTimer& timer) {
+    v1::Bundle bundle = load_bundle(arguments_);
+    const server::RunExtras extras = {arguments_.check, arguments_.dump_tensors.has_value(),
+                                      arguments_.trace.has_value()};
+    std::optional<v1::Problem> problem;
+    if (extras.check || extras.intermediates || extras.trace) {
+      problem = problem_behind(bundle.manifest(), arguments_);
+    }
+    std::vector<std::string> written;
+    for (const v1::PlanTensor& tensor : bundle.manifest().tensors()) {
+      if (tensor.role() != "input") written.push_back(tensor.name());
+    }
+    const std::vector<v1::TensorData> inputs = prepare(
+        signature_of(bundle.manifest()), problem ? debug::version_names(*problem) : written);
+
+    timer.next("compile");
+    const std::stop_token stop = catch_interrupts();
+    const RunnableBundle runnable = make_runnable(std::move(bundle), arguments_, stop);
+    v1::RunResponse response;
+    *response.mutable_device() = runnable.device->info();
+    timer.next(kRequestPhase);
+    const auto compile = [&](const lang::Program& program) {
+      return compile_default(program, response.device().target(), stop);
+    };
+    server::run_and_examine(
+        {problem ? &*problem : nullptr, runnable.device.get(), &runnable.bundle, compile}, inputs,
+        extras, {}, response, stop);
+    return response;
+  }
+
+  // The elements go to the files, and only the rest stays in the response.
+  std::string write_tensors(v1::RunResponse& response) const {
+    std::string text = describe_run(response, arguments_.out);
+    if (dump_) text += dump_->write(response);
+    for (v1::TensorData& tensor : *response.mutable_intermediates()) tensor.clear_data();
+    std::vector<v1::TensorData> outputs;
+    for (v1::TensorData& output : *response.mutable_outputs()) {
+      std::string data = std::exchange(*output.mutable_data(), {});
+      outputs.emplace_back(output).set_data(std::move(data));
+    }
+    if (arguments_.out) client::write_npy_files(outputs, *arguments_.out);
+    return text;
+  }
+
+  const Arguments& arguments_;
+  std::optional<TraceFile> trace_;
+  std::optional<DumpFolder> dump_;
+  Phases phases_;
+};
+
 }  // namespace
 
-ExitStatus run(const Arguments& arguments) {
-  const std::string out = arguments.out.value_or("");
-  v1::RunResponse response =
-      names_bundle(arguments) ? run_bundle(arguments, out) : run_program(arguments, out);
-  // The elements go to the files, and the rest of the response to standard output.
-  std::vector<v1::TensorData> outputs;
-  for (v1::TensorData& output : *response.mutable_outputs()) {
-    std::string data = std::exchange(*output.mutable_data(), {});
-    outputs.emplace_back(output).set_data(std::move(data));
-  }
-  client::write_npy_files(outputs, out);
-  print_result(arguments, response, describe_run(response, out));
-  return ExitStatus::kDone;
-}
+ExitStatus run(const Arguments& arguments) { return Run(arguments).perform(); }
 
 ExitStatus profile(const Arguments& arguments) {
   v1::Bundle bundle = load_bundle(arguments);

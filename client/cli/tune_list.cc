@@ -268,6 +268,9 @@ ExitStatus tune_list(const Arguments& arguments) {
     throw InputError("a list takes no --detach: it waits to write its lockfile");
   if (arguments.request_id)
     throw InputError("a list takes no --request-id: it is safe to repeat as it is");
+  if (arguments.trace) {
+    throw InputError("a list takes no --trace; `tctune watch JOB --trace FILE` writes one job's");
+  }
   ListTuning tuning(arguments);
   return tuning.run(Service(arguments, Reconnect::kYes));
 }

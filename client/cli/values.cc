@@ -108,7 +108,7 @@ std::vector<std::string> regroup_assignments(const std::vector<std::string>& wor
     const std::string& word = words[next++];
     result.push_back(word);
     const std::string flag = word.substr(0, word.find('='));
-    if (flag != "--size" && flag != "--input" && flag != "--const") continue;
+    if (flag != "--size" && flag != "--input" && flag != "--const" && flag != "--bind") continue;
     if (word == flag && next < words.size()) result.push_back(words[next++]);
     for (; next < words.size(); ++next) {
       if (flag == "--size" && continues_sizes(result.back(), words, next)) {

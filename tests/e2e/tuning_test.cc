@@ -280,7 +280,7 @@ TEST_F(Serving, StopsOnASignalAndIsThenUnreachable) {
   server_.send(SIGTERM);
   const Finished stopped = server_.wait();
   EXPECT_EQ(stopped.status, 0) << stopped;
-  EXPECT_EQ(stopped.output, "Listening on " + address_ + "\n");
+  EXPECT_THAT(stopped.output, ::testing::StartsWith("Listening on " + address_ + "\n"));
   EXPECT_EQ(tuning.wait().status, 1);
   expect_failure("jobs", 1, "cannot reach the server at " + address_);
   succeed("top " + kMatmul + " --db served.db");

@@ -7,7 +7,7 @@ function(tctune_python_test name label)
     COST 30)  # so that they start first
 endfunction()
 
-foreach(part bundle cache gpu gradient host jax manual service team torch tuning)
+foreach(part bundle cache debugging gpu gradient host jax manual service team torch tuning)
   tctune_python_test(${part} python ${part}_test.py)
 endforeach()
 tctune_python_test(hardware hardware --hardware bundle_test.py gpu_test.py hardware_test.py)

@@ -35,6 +35,7 @@ from tctune.plan import Launch, Tensor
 
 if TYPE_CHECKING:
     from tctune.cache import CacheInfo, cache_info, clear_cache, set_cache_folder
+    from tctune.debugging import Check, Finding
     from tctune.jobs import Job, get_job, list_jobs
     from tctune.program import Inspection, Program, define
     from tctune.results import Result, Results, Timing
@@ -48,9 +49,11 @@ __all__ = [
     "BackendError",
     "BundleError",
     "CacheInfo",
+    "Check",
     "DeviceArray",
     "DriverError",
     "Error",
+    "Finding",
     "InfeasibleError",
     "InputError",
     "Inspection",
@@ -88,7 +91,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         # These need gRPC and Protobuf, which a program that only loads bundles never imports.
         if name in __all__:
-            for module in ("cache", "jobs", "program", "results", "service"):
+            for module in ("cache", "debugging", "jobs", "program", "results", "service"):
                 if found := getattr(import_module(f"tctune.{module}"), name, None):
                     globals()[name] = found
                     return found

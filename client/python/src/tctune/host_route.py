@@ -18,6 +18,21 @@ Compute = Callable[[list[HostArray]], list[HostArray]]
 """From inputs to outputs, all dense and of their types' `storage`."""
 
 
+def to_host(tensor: Tensor, layout: Layout | None, view: View) -> HostArray:
+    if layout is None:
+        return number_for(tensor, view[1])
+    dtype = DTYPES[tensor.dtype]
+    _, address, owner = view
+    if layout.device_type in dlpack.ON_GPU:
+        begin, end = layout.span(dtype)
+        owner = numpy.empty(end - begin, numpy.uint8)
+        with driver.context_on(layout.device):
+            driver.download(owner, address + begin, layout.library.stream(layout.device))
+        address = owner.ctypes.data - begin
+    values = dlpack.array_at(address, dtype, layout.shape, layout.strides, owner)
+    return numpy.asarray(values, order="C")
+
+
 class HostRoute:
     def __init__(
         self,
@@ -36,27 +51,13 @@ class HostRoute:
 
     def __call__(self, views: Sequence[View], out: Any) -> Any:
         results, written = ([], []) if out is None else self._destinations.read(out, views)
-        inputs = map(self._fetch, self._inputs, self._placement.layouts, views)
+        inputs = map(to_host, self._inputs, self._placement.layouts, views)
         outputs = self._compute(list(inputs))
         if out is None:
             results = list(map(self._make_result, self._outputs, outputs))
         for tensor, values, view in zip(self._outputs, outputs, written, strict=False):
             self._write(tensor, values, view[1])
         return results[0] if len(results) == 1 else tuple(results)
-
-    def _fetch(self, tensor: Tensor, layout: Layout | None, view: View) -> HostArray:
-        if layout is None:
-            return number_for(tensor, view[1])
-        dtype = DTYPES[tensor.dtype]
-        _, address, owner = view
-        if layout.device_type in dlpack.ON_GPU:
-            begin, end = layout.span(dtype)
-            owner = numpy.empty(end - begin, numpy.uint8)
-            with driver.context_on(layout.device):
-                driver.download(owner, address + begin, layout.library.stream(layout.device))
-            address = owner.ctypes.data - begin
-        values = dlpack.array_at(address, dtype, layout.shape, layout.strides, owner)
-        return numpy.asarray(values, order="C")
 
     def _make_result(self, tensor: Tensor, values: HostArray) -> Any:
         library, device, dtype = (

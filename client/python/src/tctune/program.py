@@ -10,10 +10,11 @@ from typing import Any, Unpack
 from tctune import cache, dlpack, driver, gradients, jobs, libraries, messages, remote_run, v1
 from tctune.arguments import Parameter, Placement, Types, place
 from tctune.bundle import StrPath
-from tctune.dtypes import name_of_type
+from tctune.debugging import Check, check_of, for_numpy
+from tctune.dtypes import HostArray, name_of_type
 from tctune.errors import ArgumentError, InputError, warn
 from tctune.function import Function, Route
-from tctune.host_route import HostRoute
+from tctune.host_route import HostRoute, to_host
 from tctune.kernel import Kernel
 from tctune.plan import Tensor
 from tctune.remote import Access
@@ -101,6 +102,22 @@ class Program(Function):
         """
         forward, backward = gradients.differentiate(self, wrt, sizes, save=True)
         return forward, backward
+
+    def check(self, /, *arguments: Any, backend: str | None = None, **named: Any) -> Check:
+        """Finds the first statement that makes a NaN or an infinity, or reads out of range."""
+        answer, _ = self._run_in_service(arguments, named, backend, v1.RunRequest(check=True))
+        return check_of(answer.check)
+
+    def intermediates(
+        self, /, *arguments: Any, backend: str | None = None, **named: Any
+    ) -> dict[str, HostArray]:
+        """What each statement computes. A tensor's earlier versions are NAME.1, NAME.2, ..."""
+        extras = v1.RunRequest(intermediates=True)
+        answer, tensors = self._run_in_service(arguments, named, backend, extras)
+        return {
+            each.name: for_numpy(tensors[each.name], each.dtype)
+            for each in (*answer.intermediates, *answer.outputs)
+        }
 
     def kernel(
         self,
@@ -266,6 +283,13 @@ class Program(Function):
         if backend == "cuda":
             target = self._target_for(driver.current_device() if device is None else device)
             return self._choose_kernel(inspection, target)._route(placement, backend)
+        header = self._run_request(inspection, backend, device)
+        compute = functools.partial(remote_run.run, self._service, header)
+        return HostRoute(compute, placement, inspection.inputs, inspection.outputs)
+
+    def _run_request(
+        self, inspection: Inspection, backend: str, device: int | None
+    ) -> "v1.RunRequest":
         header = v1.RunRequest(problem=self._sized(inspection.sizes), device=v1.DEVICE_KIND_CPU)
         for tensor in inspection.inputs:
             header.inputs.add(name=tensor.name, dtype=tensor.dtype, shape=tensor.shape)
@@ -276,8 +300,32 @@ class Program(Function):
             kernel = self._choose_kernel(inspection, header.target)
             if kernel.origin == "transferred":  # the service finds the other two by itself
                 header.options.CopyFrom(messages.options_of(kernel.manifest["options"]))
-        compute = functools.partial(remote_run.run, self._service, header, inspection.outputs)
-        return HostRoute(compute, placement, inspection.inputs, inspection.outputs)
+        return header
+
+    def _run_in_service(
+        self,
+        arguments: Sequence[Any],
+        named: Mapping[str, Any],
+        backend: str | None,
+        extras: "v1.RunRequest",
+    ) -> tuple["v1.RunResponse", dict[str, HostArray]]:
+        backend = self._checked_backend(backend) or self._backend or "cpu"
+        # A model's parameters require gradients, which are of no concern here.
+        arrays = [
+            each.detach() if getattr(each, "requires_grad", False) else each
+            for each in self._bind(arguments, named)
+        ]
+        views = list(map(libraries.read, arrays, self.inputs))
+        placement = place(self.inputs, views)
+        inspection = self._inspect_types(placement.types)
+        header = self._run_request(
+            inspection, "remote" if backend == "cuda" else backend, placement.device
+        )
+        header.MergeFrom(extras)
+        values = list(map(to_host, inspection.inputs, placement.layouts, views))
+        answer, tensors = remote_run.ask(self._service, header, values)
+        self._warn_once(answer.warnings)
+        return answer, tensors
 
     def _choose_kernel(self, inspection: Inspection, target: str) -> Kernel:
         answer = v1.FetchKernelResponse()

@@ -7,6 +7,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 if TYPE_CHECKING:
     from tctune.v1.bundle_pb2 import *  # noqa: F403
+    from tctune.v1.debugging_pb2 import *  # noqa: F403
     from tctune.v1.gradient_pb2 import *  # noqa: F403
     from tctune.v1.job_pb2 import *  # noqa: F403
     from tctune.v1.options_pb2 import *  # noqa: F403
