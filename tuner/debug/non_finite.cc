@@ -104,13 +104,18 @@ Value NonFiniteValues::reduce(double stored) {
   const auto [operation, start] = fold_of(statement_.reduction);
   const bool selects = std::isinf(start.real);
   Value result = start;
+  bool has_nan = false;
   do {
-    result = combine(operation, written_.type, result, evaluator_.evaluate(*statement_.value));
+    const Value term = evaluator_.evaluate(*statement_.value);
+    has_nan = has_nan || std::isnan(term.real);
+    result = combine(operation, written_.type, result, term);
     // A min or a max can still move on from the infinity that it starts at.
     const bool is_settled = kind_of(result.real) == kind_of(stored) &&
                             (!selects || (result.real == stored && stored != start.real));
     if (is_settled) break;
   } while (evaluator_.advance(reduction_axes_));
+  // They pass over NaNs, which so turn into an infinity that nobody wrote.
+  if (selects && has_nan && result.real == start.real) result.origin = Origin::kMade;
   return result;
 }
 
@@ -139,6 +144,11 @@ void NonFiniteValues::seek_spoiling_step(int64_t offset, std::vector<std::string
   do {
     const Value term = evaluator_.evaluate(*statement_.value);
     const Value next = combine(operation, type, total, term);
+    if (std::isnan(term.real) && term.origin != Origin::kMade && next.real == written_.at(offset)) {
+      steps.push_back(
+          fmt::format("the reduction passes over NaN, and stays at {}", spell(type, next)));
+      return;
+    }
     if (next.origin == Origin::kMade) {
       if (term.origin == Origin::kMade) return;
       steps.push_back(fmt::format("the reduction's step {}{}{} gives {}", spell(type, total),

@@ -115,6 +115,13 @@ TEST(Statements, TheStartOfAMaximumIsMeant) {
   EXPECT_THAT(check.notes(0).message(), HasSubstr("on purpose, -infinity in y(0)\n"));
 }
 
+TEST(Statements, AMaximumOfNansMakesAnInfinity) {
+  EXPECT_THAT(Computed("y max=! x(k)", {NAN, NAN}).check().failure().message(),
+              HasSubstr("passes over NaN, and stays at -inf\n  at k = 0\n  from x(0) = NaN"));
+  EXPECT_TRUE(Computed("y max=! x(k)", {NAN, kInf}).check().passed());
+  EXPECT_TRUE(Computed("y max=! x(k)", {-kInf, -kInf}).check().passed());
+}
+
 TEST(Statements, AnInputFailsOnlyIfItsNanReachesAnOutput) {
   const std::string body = "t(i) = i > 0 ? x(i) : 0.0 where i in 0:N\ny +=! t(i)";
   const v1::RunCheck hidden = Computed(body, {NAN, 1, kInf}).check();
