@@ -1,6 +1,7 @@
 tctune_library(tctune_server
   SOURCES archive_checker.cc archive_file.cc bundles.cc cached_compiler.cc candidate.cc
-    carry_over.cc contests.cc devices.cc examine.cc fetch.cc gradient.cc grpc_service.cc histories.cc inspect.cc
+    carry_over.cc contests.cc devices.cc examine.cc fetch.cc gradient.cc grpc_service.cc
+    histories.cc inspect.cc
     job_plan.cc job_queue.cc job_request.cc locks.cc lookup.cc presenter.cc relatives.cc run.cc
     fair_share.cc job_admission.cc job_runner.cc job_search.cc job_views.cc owner_lock.cc
     running_job.cc seed_translation.cc seeds.cc server.cc service.cc sharing.cc staleness.cc
