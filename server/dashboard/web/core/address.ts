@@ -51,7 +51,8 @@ export function amendHistoryEntry(changes: Entry, url?: string): void {
 
 export function navigate(url: string, { replace = false } = {}): void {
   amendHistoryEntry({ scroll: scrollY });
-  if (replace || url === location.pathname + location.search) history.replaceState({}, "", url);
+  // A link to the present URL keeps its entry, and with it whatever was typed.
+  if (replace || url === location.pathname + location.search) amendHistoryEntry({}, url);
   else history.pushState({}, "", url);
   window.dispatchEvent(new Event("navigation"));
 }

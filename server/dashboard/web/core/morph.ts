@@ -42,5 +42,11 @@ function morphChildren(parent: Node, model: Node): void {
  * has its tag and its `data-key`, so give a key to rows and to whatever has a listener.
  */
 export function morph(parent: HTMLElement, ...children: Child[]): void {
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
   morphChildren(parent, h("div", children));
+  // The Tab key goes on from here if, say, Cancel has gone because its job has ended.
+  if (focused && !focused.isConnected) {
+    parent.tabIndex = -1;
+    parent.focus({ preventScroll: true });
+  }
 }

@@ -90,11 +90,13 @@ export function haveSameStages(a: Mapping, b: Mapping): boolean {
   return a.stages.length === 1 || a.program.get("fusion") === b.program.get("fusion");
 }
 
-/** A change that several stages share is listed once. */
+/** The changes that matter most, for a summary. One that several stages share is listed once. */
 export function changesBetween(from: Mapping, to: Mapping): Change[] {
   const changes = new Map<string, Change>();
   function compare(before: Fields | undefined, after: Fields | undefined, stages: number[]): void {
-    for (const field of fieldsIn(before, after)) {
+    // Another schedule has other fields, and the rest would bury that news.
+    const isRescheduled = before?.get("schedule") !== after?.get("schedule");
+    for (const field of isRescheduled ? ["schedule", "tile"] : fieldsIn(before, after)) {
       const change: Change = { field, stages: [], from: before?.get(field), to: after?.get(field) };
       if (change.from === change.to) continue;
       const key = JSON.stringify(change);

@@ -9,14 +9,12 @@ import { sentence } from "../model/format";
 
 export type Choices = readonly [value: string, label: string][];
 
-export function field(label: string, control: HTMLElement, hint?: string): HTMLElement {
-  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
-  return h(
-    "div.field",
-    h("label", { for: control.id }, label),
-    control,
-    hint && h("span.hint", { id: `${control.id}-hint` }, hint),
-  );
+export function field(label: string, control: HTMLElement): HTMLElement {
+  return h("div.field", h("label", { for: control.id }, label), control);
+}
+
+export function inlineField(label: string, control: HTMLElement): HTMLElement {
+  return h("div.inline", h("label", { for: control.id }, label), control);
 }
 
 /** A value that is none of the choices becomes one, so that the control never hides a filter. */

@@ -23,7 +23,7 @@ export function gainFigure(gain: number, kind: TimingKind): Child {
 }
 
 export function bar(share: number, kind?: TimingKind): HTMLElement {
-  return h("meter", {
+  return h("progress", {
     class: kind && kindName(kind),
     value: Math.min(share, 1),
     "aria-hidden": "true",

@@ -50,7 +50,7 @@ export function resultStatistics(
     all.push([
       "Share of the roofline",
       figure(percent(roofline.time_us / median), kind),
-      `whose floor is ${time(roofline.time_us)}`,
+      `which allows ${time(roofline.time_us)}`,
     ]);
   }
   return all;

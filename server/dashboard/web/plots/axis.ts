@@ -37,6 +37,7 @@ function logarithmicTicks(min: number, max: number, base: number): number[] {
     }
     if (ticks.length <= mostTicks) break;
   }
+  if (ticks.length < 3 && base === 10) return evenTicks(min, max, 0);
   const stride = Math.ceil(ticks.length / mostTicks);
   return ticks.filter((_, index) => index % stride === 0);
 }

@@ -62,6 +62,7 @@ function dataset(series: Series, kind: TimingKind): ChartDataset<"scatter", Poin
   const color = themeColor(series.color);
   const estimated = !isMeasured(kind) && !series.nominal;
   const radius = series.radius ?? 4;
+  const fill = estimated ? (radius < 4 ? "transparent" : themeColor("surface")) : color;
   const radii = series.points.map((point) => (point.describe ? radius : 0));
   return {
     label: series.label,
@@ -76,7 +77,8 @@ function dataset(series: Series, kind: TimingKind): ChartDataset<"scatter", Poin
     pointHoverRadius: radii.map((each) => each && each + 2),
     pointHitRadius: radii.map((each) => each && 4),
     pointBorderWidth: radius < 4 ? 1 : 2,
-    pointBackgroundColor: estimated ? (radius < 4 ? "transparent" : themeColor("surface")) : color,
+    pointBackgroundColor: fill,
+    pointHoverBackgroundColor: fill,
     clip: 10,
   };
 }

@@ -60,13 +60,14 @@ export function historyPlot(key: string, trials: Trials, kind: TimingKind): Plot
       points: [point(trials.defaultTrial)],
     });
   }
+  const offScale = above > 0 ? ` Off the scale: ${counted(above, "slower trial")}.` : "";
   const fall =
     first === best
-      ? `is still the first, ${timeOf(best)}, from`
+      ? `is ${timeOf(best)}, from`
       : `fell from ${timeOf(first)} to ${timeOf(best)}, at`;
   return {
     title: "Best time against trials",
-    summary: `The lowest ${kindName(kind)} time ${fall} trial ${count(best.number)} of ${count(total)}.${above > 0 ? ` ${counted(above, "slower trial is", "slower trials are")} off the scale.` : ""}`,
+    summary: `The lowest ${kindName(kind)} time ${fall} trial ${count(best.number)} of ${count(total)}.${offScale}`,
     kind,
     x: countAxis("Trial", total),
     y,

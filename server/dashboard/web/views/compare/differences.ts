@@ -39,7 +39,7 @@ export function outcome(
     h("strong", faster === a ? "A" : "B", margin, faster === a ? "B" : "A", "."),
     reasons.length > 0 && [" It ", listed(reasons), "."],
   ];
-  if (ratio === 1) verdict = h("strong", "They have the same time.");
+  if (ratio < 1.001) verdict = h("strong", "Their times are level, to within 0.1%.");
   else if (tied)
     verdict = h("strong", "Their intervals overlap, so these times do not show which is faster.");
   return notice(

@@ -56,12 +56,12 @@ function markedWords(tokens: readonly Token[], other: readonly Token[]): Child {
       line
         .map(({ text }) => text)
         .join("")
-        .match(/\s*(\w+|\S)|\s+/g) ?? [],
+        .match(/\w+|\s+|\S/g) ?? [],
   );
   if (Math.max(ours.length, theirs.length) > mostWords) return tokenNodes(tokens);
   const { hunks } = diffLines(ours, theirs);
   const kept = hunks.reduce((sum, { same, aStart, aEnd }) => sum + (same ? aEnd - aStart : 0), 0);
-  if (kept < 0.6 * Math.max(ours.length, theirs.length)) return tokenNodes(tokens);
+  if (kept < 0.7 * Math.max(ours.length, theirs.length)) return tokenNodes(tokens);
   const offset = (word: number): number => ours.slice(0, word).join("").length;
   return hunks.map(({ same, aStart, aEnd }) => {
     const nodes = tokenNodes(sliceTokens(tokens, offset(aStart), offset(aEnd)));

@@ -101,7 +101,11 @@ function overview(job: Job, who: Caller, cancelled: (job: Job) => void): Child {
             )
           : "no kernel yet",
       ],
-      ["Gain", gainFigure(best?.gain ?? 0, kind), "over the default mapping"],
+      [
+        "Gain",
+        gainFigure(best?.gain ?? 0, kind),
+        best?.gain ? "over the default mapping" : "the default has no time",
+      ],
       ["Trials", count(job.trials_run), `budget: ${budgetOf(job)}`],
       [
         "Failed",
@@ -160,8 +164,8 @@ export async function jobView(page: Page): Promise<Child> {
   return [
     connection,
     top,
-    trials.plot,
     stages,
+    trials.plot,
     trials.failures,
     h("div.columns", programCard(first.request.problem), request),
   ];

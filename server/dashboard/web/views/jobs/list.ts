@@ -23,7 +23,7 @@ const states = ["running", "queued", "succeeded", "failed", "cancelled", "abando
 
 function jobTable(jobs: readonly Job[], who: Caller): HTMLElement {
   const name = (job: Job): Child => [
-    h("a.name", { href: jobLink(job.job) }, h("span.quiet", `${job.job} `), job.name),
+    h("a.name", { href: jobLink(job.job) }, h("span.quiet", `#${job.job} `), job.name),
     aside(sizesText(job.request.problem.sizes)),
   ];
   const state = (job: Job): Child => [

@@ -30,6 +30,8 @@ export function trialCards(signal: AbortSignal): {
   async function load(job: Job): Promise<void> {
     const trials = trialsOf(await getTrialColumns("jobs", job.job, signal));
     const history = historyPlot(job.key, trials, placeOf(job).kind);
+    if (history && job.stages.length > 0)
+      history.summary += " Trials of a stage alone are left out.";
     if (history && drawn) drawn.update(history);
     else if (history) {
       drawn = plotCard(history, signal);
@@ -44,7 +46,7 @@ export function trialCards(signal: AbortSignal): {
     loading = true;
     const started = performance.now();
     const rest = await load(job).then(
-      () => Math.max(700, 4 * (performance.now() - started)),
+      () => Math.max(700, 2 * (performance.now() - started)),
       () => {
         if (!drawn)
           morph(failures, notice("warning", "The job's trials could not be loaded. Trying again…"));

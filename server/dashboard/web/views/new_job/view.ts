@@ -10,7 +10,7 @@ import type { Page } from "../../core/router";
 import { childOf, debounced } from "../../core/timing";
 import { sentence } from "../../model/format";
 import { jobLink } from "../../model/links";
-import { select, toast } from "../../parts/controls";
+import { inlineField, select, toast } from "../../parts/controls";
 import { badge } from "../../parts/figures";
 import { card, cardHead, heading } from "../../parts/layout";
 import { notice } from "../../parts/states";
@@ -210,7 +210,7 @@ export async function newJobView(page: Page): Promise<Child> {
       "div.stack",
       h(
         "section.card",
-        cardHead("Program", h("div.inline", h("label", { for: "example" }, "Example"), chooser)),
+        cardHead("Program", inlineField("Example", chooser)),
         program.element,
         diagnostics,
       ),

@@ -8,7 +8,7 @@ import { splitName } from "../../model/mapping";
 import { optionEffects } from "../../model/option_effects";
 import { failureCount, timed } from "../../model/trials";
 import type { Trials } from "../../model/trials";
-import { field, parameterSelect } from "../../parts/controls";
+import { inlineField, parameterSelect } from "../../parts/controls";
 import { failureTable } from "../../parts/failures";
 import { card } from "../../parts/layout";
 import { libraryTable } from "../../parts/library_table";
@@ -73,12 +73,14 @@ export function optionsTab(
   if (times.length < 2)
     return emptyState("Too few trials", "Options can be compared once two trials have a time.");
   const stages = optionsByStage(trials);
-  const choices = [...stages.keys()].map((stage): [string, string] => [
+  const varies = (name: string): boolean => (trials.options.get(name)?.values.length ?? 0) > 1;
+  const choices = [...stages].map(([stage]): [string, string] => [
     stage || "all",
     stage ? `Stage ${stage}` : "The whole program",
   ]);
-  const [chosen = "all"] =
-    choices.find(([value]) => value === parameter("stage")) ?? choices[0] ?? [];
+  const [firstVaried] = [...stages].find(([, names]) => names.some(varies)) ?? [];
+  const wanted = parameter("stage") || firstVaried;
+  const [chosen = "all"] = choices.find(([value]) => value === wanted) ?? choices[0] ?? [];
   const effects = optionEffects(trials, stages.get(chosen === "all" ? "" : chosen) ?? []);
   const fixed = effects.filter(
     ({ groups }) => groups.length === 1 && groups[0]?.value !== "not set",
@@ -88,7 +90,7 @@ export function optionsTab(
   return [
     h(
       "div.toolbar",
-      choices.length > 1 && field("Options of", parameterSelect("stage", choices, chosen)),
+      choices.length > 1 && inlineField("Options of", parameterSelect("stage", choices, chosen)),
       h(
         "p.explanation",
         "Each option against the whole program's time, the most telling first. The search changes several at once, so a pattern here need not be a cause.",
@@ -102,7 +104,7 @@ export function optionsTab(
         )
       : emptyState(
           "Nothing varied here",
-          "Every timed trial has the same values for these options.",
+          "Every timed trial has the same values for these options. A stage that was tuned alone has its own trials, which its job links to.",
         ),
     fixed.length > 0 &&
       h(
@@ -151,7 +153,7 @@ export function sizesTab(
       total > mostRelatives &&
         h(
           "div.card-foot",
-          total > entries.length && `The plots have the smallest ${count(entries.length)}. `,
+          total > entries.length && `The plots have the first ${count(entries.length)}. `,
           all,
         ),
     ),

@@ -107,7 +107,7 @@ export function topCard(
   ranking: Ranking,
   results: readonly Result[],
   k: number,
-  stored: number,
+  stored: number | undefined,
   trials: Trials,
 ): Child {
   const [winner] = results;
@@ -130,7 +130,7 @@ export function topCard(
     return (
       result !== winner &&
       result.stale === winner.stale &&
-      figure(`${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`, kind)
+      figure(`${share < 0 ? "−" : "+"}${percent(Math.round(1000 * Math.abs(share)) / 1000)}`, kind)
     );
   };
   const mapping = (result: Result): Child =>
@@ -143,7 +143,7 @@ export function topCard(
         result.check?.warning && badge("warning", "weak check", result.check.warning),
         result.launches.length > 1 && badge("plain", `${result.launches.length} launches`),
         result === winner
-          ? mappingChips(best, 4)
+          ? mappingChips(best, 3)
           : changeChips(changesBetween(best, mappingOf(result.options)), 3, false),
       ],
       " ",
@@ -193,11 +193,14 @@ export function topCard(
   ];
   return h(
     "section.card.top-k",
-    cardHead(`Top ${count(results.length)} of ${count(Math.max(stored, results.length))}`, [
-      countForm(k),
-      compare,
-      actionButton("Download CSV", { class: "small" }, () => downloadTop(key, ranking, k)),
-    ]),
+    cardHead(
+      `Top ${count(results.length)}${stored ? ` of ${count(Math.max(stored, results.length))}` : ""}`,
+      [
+        countForm(k),
+        compare,
+        actionButton("Download CSV", { class: "small" }, () => downloadTop(key, ranking, k)),
+      ],
+    ),
     table("Top K", columns, results.slice((page - 1) * pageSize, page * pageSize), {
       attributes: (result) => ({ class: result === winner && "current" }),
     }),

@@ -78,10 +78,10 @@ function againstRunnerUp(key: string, winner: Result, second: Result | undefined
   const saving = 1 - winner.timing.median_us / second.timing.median_us;
   let margin: Child = ["Takes ", figure(percent(saving), winner.timing.kind), " less time."];
   if (second.tied) margin = "A tie: the noise hides which is faster.";
-  else if (saving === 0) margin = "The two have the same time.";
+  else if (Math.abs(saving) < 0.001) margin = "The two are level, to within 0.1%.";
   else if (saving < 0)
     margin = "The runner-up's median is lower, but it has not beaten the winner in rounds.";
-  const profiles = second.tied || saving <= 0 ? [] : second.launch_profiles;
+  const profiles = second.tied || saving < 0.001 ? [] : second.launch_profiles;
   return [
     margin,
     contrast(

@@ -12,7 +12,7 @@ import { kernelLink, problemLink } from "../../model/links";
 import { findGroup, rankingGroups } from "../../model/rankings";
 import type { RankingGroup } from "../../model/rankings";
 import { failureCount } from "../../model/trials";
-import { field, parameterSelect } from "../../parts/controls";
+import { inlineField, parameterSelect } from "../../parts/controls";
 import {
   estimateNotice,
   kindBadge,
@@ -84,7 +84,7 @@ function rankingChoice(group: RankingGroup, current: string): Child {
   ]);
   return (
     group.length > 1 &&
-    field("Trials to plot", parameterSelect("ranking", choices, current, ["stage"]))
+    inlineField("Trials", parameterSelect("ranking", choices, current, ["stage"]))
   );
 }
 
@@ -108,7 +108,10 @@ async function body(
   ]);
   const [winner] = results;
   const failed = failureCount(trials);
-  const stored = group.reduce((sum, ranking) => sum + ranking.results, 0);
+  // A kernel that several rankings hold is listed once, so their counts do not add up.
+  const stored =
+    results.length < k ? results.length : group.length === 1 ? head.results : undefined;
+  const choice = rankingChoice(group, plotted.ranking);
   const noWinner = (): HTMLElement =>
     emptyState(
       "No kernel has passed yet",
@@ -120,12 +123,13 @@ async function body(
       winner
         ? [
             topCard(problem.key, head, results.slice(0, k), k, stored, headTrials),
+            choice,
             overviewPlots(problem, head, winner, trials, signal),
           ]
         : noWinner(),
-    options: () => optionsTab(problem.key, plotted, trials, signal),
+    options: () => [choice, optionsTab(problem.key, plotted, trials, signal)],
     sizes: () => relatives && sizesTab(problem, relatives, signal),
-    failures: () => failuresTab(trials),
+    failures: () => [choice, failuresTab(trials)],
   };
   return [
     problemHeading(problem, head.target, winner?.trial),
@@ -152,7 +156,6 @@ async function body(
       ["sizes", "Sizes and GPUs"],
       ["failures", ["Failures ", h("span.tally", count(failed))]],
     ]),
-    tab !== "sizes" && rankingChoice(group, plotted.ranking),
     content[tab](),
   ];
 }
