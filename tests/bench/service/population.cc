@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cstdlib>
 #include <functional>
 #include <random>
 
@@ -126,7 +127,8 @@ LongJob add_problem(db::Transaction& transaction, int number, const Sample& samp
   origin.job = db::add_job(transaction, {.name = "population"}, origin.ranking, job);
   db::begin_job(transaction, origin.job, origin.ranking);
 
-  std::mt19937 random(number);
+  // Under another driver, a job's copies are other kernels.
+  std::mt19937 random(number + std::atoi(plan.device.driver_version().c_str()));
   const double best_us = sample.results.front().trial.profile().timing().median_us() *
                          presenter.problem().sizes().at("M") / kLeastRows;
   for (int i = 0; i < plan.trials; ++i) {
@@ -142,6 +144,7 @@ LongJob add_problem(db::Transaction& transaction, int number, const Sample& samp
     v1::Timing& timing = *trial.mutable_profile()->mutable_timing();
     timing.set_median_us(best_us *
                          (i == 0 ? 1 : std::uniform_real_distribution(1.01, 5.0)(random)));
+    if (plan.varies && i == 1) timing.set_median_us(best_us * 1.005);  // a tie, if it is measured
     timing.set_low_us(timing.median_us());
     timing.set_high_us(timing.median_us());
     if (plan.device.kind() == v1::DEVICE_KIND_CUDA) mark_as_measured(plan.device, timing);
