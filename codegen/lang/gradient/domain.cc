@@ -204,12 +204,17 @@ Formula Domain::simplify_division(const Formula& formula) const {
 }
 
 Formula Domain::simplify_extremum(const Formula& formula) const {
+  // An extent must have one spelling in every statement, whatever that knows of the sizes.
+  const Domain known(formula->has_index ? ranges_ : Ranges());
+  Formulas kept;  // the first operand is simple already
+  add_choices(formula[0], formula->name, kept);
   Formulas choices;
-  add_choices(formula, formula->name, choices);
+  add_choices(formula[1], formula->name, choices);
   const auto beats = [&](const Formula& winner, const Formula& loser) {
-    return formula.is("min") ? proves_at_most(winner, loser) : proves_at_most(loser, winner);
+    if (winner->kind == Kind::kSize && loser->kind == Kind::kSize) return winner == loser;
+    return formula.is("min") ? known.proves_at_most(winner, loser)
+                             : known.proves_at_most(loser, winner);
   };
-  Formulas kept;
   for (const Formula& choice : choices) {
     if (std::ranges::any_of(kept, [&](const Formula& other) { return beats(other, choice); })) {
       continue;

@@ -6,11 +6,14 @@
 #include <tuple>
 
 #include "codegen/lang/builder.h"
+#include "codegen/lang/gradient/work_limit.h"
 #include "codegen/lang/limits.h"
 #include "codegen/lang/syntax.h"
 
 namespace tctune::lang::gradient {
 namespace {
+
+constexpr int64_t kStepsToBuild = 10;  // a comparison is one
 
 bool gives_bool(const std::string& operation) {
   const int precedence = syntax::precedence_of(operation);
@@ -61,6 +64,7 @@ Formula map_operands(const Formula& formula, const Function& function) {
 Formula::Formula(int64_t integer) : Formula(FormulaNode{.integer = integer}) {}
 
 Formula::Formula(FormulaNode node) {
+  spend_work(kStepsToBuild);
   node.hash = node.integer ^ std::bit_cast<uint64_t>(node.real);
   for (const char letter : node.name) node.hash = node.hash * 131 + letter;
   node.depth = node.terms = 1;
@@ -89,6 +93,7 @@ std::optional<int64_t> Formula::integer() const {
 
 // Indices come before sizes, and each kind goes by name, which is the order of a sum's terms.
 std::strong_ordering Formula::operator<=>(const Formula& other) const {
+  spend_work(1);
   if (node_ == other.node_) return std::strong_ordering::equal;
   const auto key = [](const FormulaNode& node) {
     return std::tuple(!node.has_index, node.kind, std::string_view(node.name), node.integer,

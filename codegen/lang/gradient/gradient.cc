@@ -7,6 +7,7 @@
 
 #include "codegen/lang/gradient/lowering.h"
 #include "codegen/lang/gradient/statement_text.h"
+#include "codegen/lang/gradient/work_limit.h"
 #include "codegen/lang/gradient/writer.h"
 #include "codegen/lang/parser.h"
 #include "codegen/lang/resolver.h"
@@ -112,6 +113,7 @@ Gradient differentiate(const PlainProblem& problem, const GradientOptions& optio
           &checked.emplace(CheckedSizes{.sizes = problem.sizes}).boxes);
   }
 
+  const gradient::WorkLimit limit;
   Flow flow = flow_of(source, definition, checked);
   const std::vector<int> wanted = wanted_inputs(source, definition, flow, options.wrt);
   const gradient::Backward backward = gradient::run_backward(source, flow, wanted);

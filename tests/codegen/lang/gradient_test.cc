@@ -609,6 +609,16 @@ TEST(Gradient, SkipsAMaximumOnlyIfItCancels) {
   }
 }
 
+TEST(Gradient, OfAChainThatIntersectsManySizes) {
+  std::string inputs = "double(N) x";
+  std::string body = "y(p) = x(p)";
+  for (int step = 0; step < 16; ++step) {
+    inputs += fmt::format(", double(K{0}) w{0}", step);
+    body += fmt::format("\n y(p) = y(p) * w{}(p)", step);
+  }
+  expect_right_at_all_sizes(definition(inputs, body), 2);
+}
+
 TEST(Gradient, SavingTradesMemoryForOperations) {
   const testing::Workload& layers = testing::workload("three_layers");
   const Gradient pair = gradient_of(layers.source, {.save = true});
