@@ -132,7 +132,9 @@ class Summation {
       formula = known.simplify(replace(formula, replacements));
     };
     for (Equation& equation : equations_) {
-      update(equation.left);
+      // Simplifying a reshape's subscripts one by one would hide that they divide the same thing.
+      equation.left = replace(equation.left, replacements);
+      if (has_named_divisions_) update(equation.left);
       update(equation.right);
     }
     for (Formula& guard : guards_) update(guard);
@@ -164,11 +166,13 @@ class Summation {
   }
 
   void solve(std::vector<Contribution>& contributions) {
+    while (name_a_division()) {
+    }
+    has_named_divisions_ = true;
+    substitute({});
     for (const Unknown& unknown : std::vector(unknowns_)) {
       const Range& range = unknown.range;
       if (domain().proves_equal(range.begin + 1, range.end)) settle(range.index, range.begin);
-    }
-    while (name_a_division()) {
     }
     bool searches = false;
     while (!equations_.empty()) {
@@ -226,6 +230,7 @@ class Summation {
     for (const Formula& sibling : siblings) {
       const std::optional<Formula> times = ratio(sibling[1], divisor);
       if (!times) continue;
+      if (times == 1) digits.emplace(sibling, sibling.is("/") ? quotient : remainder);
       digits.emplace(sibling, sibling.is("/")
                                   ? quotient / *times
                                   : operation("%", {quotient, *times}) * divisor + remainder);
@@ -362,6 +367,7 @@ class Summation {
   Formulas guards_;
   Ranges facts_;
   int64_t serial_ = 0;
+  bool has_named_divisions_ = false;
 };
 
 // Inside a read, its subscripts are known to be the left indices.

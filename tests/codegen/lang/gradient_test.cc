@@ -567,6 +567,10 @@ TEST(Gradient, TakesAboutAsManyStepsAsTheProgram) {
       steps("float(N, 4, 6) x",
             "y(p, q) = x(v / 24, v / 6 % 4, v % 6) where p in 0:3 * N, q in 0:8, v = 8 * p + q"),
       600 * 24);
+  EXPECT_EQ(steps("float(N, 6, 8) x",
+                  "y(a, b, c) = x(v / 48, v / 8 % 6, v % 8)"
+                  " where a in 0:2 * N, b in 0:3, c in 0:8, v = 24 * a + 8 * b + c"),
+            600 * 48);
   EXPECT_LE(steps("float(N) x", "y(p) = x(min(max(p - 2, 0), N - 1)) where p in 0:N + 4"), 600 * 8);
 }
 
