@@ -190,7 +190,9 @@ class StagedTuning {
     const Allocation allocation = ledger_.allocation();
     const int pause = std::max<int>({kTrialsToAssemble, stage_trials_ / 3,
                                      static_cast<int>(staged_.levels[0].occurrences.size())});
-    if (stage_trials_ > 0 && stage_trials_ - assembled_at_ < pause) return false;
+    if (stage_trials_ > 0 && (stage_trials_ - assembled_at_ < pause || trials_left() < pause / 2)) {
+      return false;
+    }
     const std::optional<double> expected_us = allocation.total_us(allocation.leader());
     const std::optional<double> best_us = ledger_.best_total_us();
     if (!expected_us || (best_us && *expected_us > *best_us * (1 - kGainToAssemble)) ||
