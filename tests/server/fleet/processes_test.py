@@ -20,6 +20,12 @@ TWO_GPUS = {
 }
 PATIENCE = 600
 TRIALS = 12
+FOUR_STAGES = """def blur(float(N) X) -> (Y) {
+  A(i) = X(i) + X((i + 1) % N)
+  B(i) = A(i) + A((i + 1) % N)
+  C(i) = B(i) + B((i + 1) % N)
+  Y  +=! C(i)
+}"""
 
 
 def device_children(worker):
@@ -121,6 +127,37 @@ class Processes(unittest.TestCase):
         for process in (frozen, survivor, self.server):
             process.terminate()
             self.assertEqual(process.wait(PATIENCE), 0)
+
+    def test_a_job_of_many_stages_spreads_over_workers_and_outlives_its_server(self):
+        program = self.folder / "blur.tc"
+        program.write_text(FOUR_STAGES)
+        workers = [self.listen("worker", "--device", "emulator", "--slots", 1) for _ in range(2)]
+        serve = ("serve", "--db", self.folder / "tctune.db")
+        serve += ("--workers", ",".join(worker.address for worker in workers))
+        self.server = self.listen(*serve)
+        self.until(lambda: all(self.status(w)["state"] == "WORKER_STATE_UP" for w in workers))
+        self.start(
+            *("tune", program, "--size", "N=4096", "--trials", TRIALS),
+            *("--options", '{"fusion": 0}', "--server", self.server.address),
+        )
+        self.until(lambda: any(job["trials_run"] >= 3 for job in self.ask("jobs")["jobs"]))
+        self.server.kill()
+        self.server.wait(PATIENCE)
+        self.server = self.listen(*serve)
+
+        job = self.ask("watch", 1)
+        self.assertEqual(job["state"], "JOB_STATE_SUCCEEDED")
+        self.assertEqual(job["outcomes"]["ok"], TRIALS)
+        self.assertEqual(job["best"]["check"]["coverage"], "COVERAGE_FULL")
+        self.assertEqual([stage["positions"] for stage in job["stages"]], [[0, 1, 2], [3]])
+        text = subprocess.check_output(
+            [TCTUNE, "watch", "1", "--server", self.server.address], env=ENVIRONMENT, text=True
+        )
+        self.assertRegex(text, r"stage +stores +lines +runs +trials +default +best +share\n")
+        first = job["stages"][0]
+        self.assertRegex(text, rf"{first['key'][:8]} +A +2 +3 +{first['trials_run']} +[0-9.]+ us")
+        whole = TRIALS - sum(stage["trials_run"] for stage in job["stages"])
+        self.assertIn(f"The whole program had {whole} trials.", text)
 
     def test_a_server_with_no_gpu_measures_on_the_gpu_that_a_worker_was_given(self):
         absent = self.start("worker", "--listen", "127.0.0.1:0", "--gpu", 2, environment=TWO_GPUS)
