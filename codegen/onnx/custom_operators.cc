@@ -10,14 +10,15 @@
 namespace tctune::onnx {
 namespace {
 
-struct Heading {
-  size_t offset = 0;
+struct Extent {
+  size_t begin = 0;
+  size_t end = 0;  // leaves out the comments that follow
   std::string name;
 };
 
 // The file cannot be parsed yet, since each definition has template constants of its own.
-std::vector<Heading> find_headings(std::string_view text) {
-  std::vector<Heading> headings;
+std::vector<Extent> find_definitions(std::string_view text) {
+  std::vector<Extent> definitions;
   for (size_t offset = 0; offset < text.size();) {
     if (text[offset] == '#') {
       offset = text.find_first_of("\r\n", offset);
@@ -25,13 +26,15 @@ std::vector<Heading> find_headings(std::string_view text) {
     }
     const std::string_view word = lang::leading_name(text.substr(offset));
     if (word == "def") {
-      headings.push_back({offset});
-    } else if (!headings.empty() && headings.back().name.empty()) {
-      headings.back().name = word;
+      definitions.push_back({offset});
+    } else if (!definitions.empty() && definitions.back().name.empty()) {
+      definitions.back().name = word;
     }
+    const bool is_blank = static_cast<uint8_t>(text[offset]) <= ' ';
     offset += std::max<size_t>(word.size(), 1);
+    if (!definitions.empty() && !is_blank) definitions.back().end = offset;
   }
-  return headings;
+  return definitions;
 }
 
 std::set<std::string> placeholders_in(std::string_view text) {
@@ -162,12 +165,9 @@ std::map<std::string, CustomOperator> read_custom_operators(
   std::map<std::string, CustomOperator> operators;
   for (const OperatorFile& file : files) {
     const std::string text = lang::decode_source(file.source);
-    const std::vector<Heading> headings = find_headings(text);
-    require(!headings.empty(), "{} has no definition", file.filename);
-    for (size_t position = 0; position < headings.size(); ++position) {
-      const auto& [begin, name] = headings[position];
-      const size_t end =
-          position + 1 < headings.size() ? headings[position + 1].offset : text.size();
+    const std::vector<Extent> definitions = find_definitions(text);
+    require(!definitions.empty(), "{} has no definition", file.filename);
+    for (const auto& [begin, end, name] : definitions) {
       // What comes before is blanked, so that errors give the right place.
       std::string source = text.substr(0, end);
       std::replace_if(

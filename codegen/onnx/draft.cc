@@ -34,11 +34,18 @@ std::optional<Tensor> as_literal(const Array& array) {
   return Tensor(axes_for(array.shape), literal(array.type, array.at(0)));
 }
 
+// PyTorch's older exporter ends nearly every name alike.
+std::string shortened(std::string label) {
+  constexpr std::string_view kEnding = "_output_0";
+  if (label.ends_with(kEnding)) label.resize(label.size() - kEnding.size());
+  return label;
+}
+
 }  // namespace
 
 void Draft::begin_node(std::string origin, std::string label) {
   origin_ = std::move(origin);
-  label_ = std::move(label);
+  label_ = shortened(std::move(label));
   ++node_;
 }
 
@@ -47,7 +54,7 @@ void Draft::name_result(const Tensor& tensor, const std::string& label,
   const Storage* whole = tensor.storage();
   if (whole == nullptr || whole->node != node_ || !whole->onnx_name.empty()) return;
   Storage& storage = find(*whole);
-  storage.label = label;
+  storage.label = shortened(label);
   storage.onnx_name = onnx_name;
 }
 
@@ -111,7 +118,8 @@ Tensor Draft::reduce(Reduction reduction, const Expressions& axes, const Express
 }
 
 Tensor Draft::stored(const Tensor& tensor, std::string_view role) {
-  if (tensor.storage() != nullptr || tensor.count() == 0) return tensor;
+  if (tensor.count() == 0) return tensor;
+  if (const Storage* whole = tensor.storage()) return Tensor(*whole);
   const Expressions axes = axes_for(tensor.shape());
   return compute({.axes = axes, .value = tensor.at(axes)}, role);
 }

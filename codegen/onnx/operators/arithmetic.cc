@@ -8,7 +8,7 @@ using Binary = Expression (*)(const Expression& a, const Expression& b);
 
 // Before opset 7, `axis` said where the dimensions of the second input begin.
 Tensor aligned(const Call& call, const Tensor& second) {
-  if (call.attribute("axis") == nullptr || call.integer("broadcast", 0) == 0) return second;
+  if (call.attribute("axis") == nullptr || second.shape() == call.input(0).shape()) return second;
   const int rank = call.input(0).rank();
   const int after = rank - dimension_of(call.integer("axis"), rank) - second.rank();
   require(after >= 0, "its second input does not fit at the axis {}", call.integer("axis"));

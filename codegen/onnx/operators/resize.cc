@@ -43,8 +43,9 @@ double source_of(const Call& call, const Stretch& stretch, int64_t position) {
 }
 
 int64_t nearest_to(const Call& call, const Stretch& stretch, double source) {
-  // A quotient that is a whole or a half may have been rounded to either side.
-  if (const double tie = std::round(2 * source) / 2; std::abs(source - tie) < 1e-9) source = tie;
+  // A scale is a float32, so a quotient that is meant as a whole or a half may be just beside it.
+  const double tie = std::round(2 * source) / 2;
+  if (std::abs(source - tie) < 0x1p-24 * (std::abs(source) + 1)) source = tie;
   const std::string mode = call.text("nearest_mode", !is_first_version(call) ? "round_prefer_floor"
                                                      : stretch.scale < 1     ? "ceil"
                                                                              : "floor");
