@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "proto/error.h"
 
 namespace tctune::onnx {
@@ -21,7 +23,8 @@ void Problems::check() const {
     if (!place.empty() && entry.count > 1) place += fmt::format(" and {} more", entry.count - 1);
     // A cause may go on with lines of a TC file.
     std::string text = entry.text;
-    if (!place.empty()) text.insert(std::min(text.find('\n'), text.size()), " (" + place + ")");
+    if (!place.empty())
+      text.insert(std::min(text.find('\n'), text.size()), fmt::format(" ({})", place));
     message += "\n  ";
     message += text;
   }

@@ -67,7 +67,8 @@ ImportedModel import_with_bindings(const Model& model, const fs::path& data) {
     } catch (const InputError& error) {
       const size_t bound = options.bindings.size();
       for (const Declaration& input : model.graph.inputs) {
-        if (std::strstr(error.what(), ("--bind " + input.name + "=").c_str()) == nullptr) continue;
+        if (std::strstr(error.what(), fmt::format("--bind {}=", input.name).c_str()) == nullptr)
+          continue;
         options.bindings.emplace(input.name, read_input(model, data, input.name));
       }
       if (options.bindings.size() == bound) throw;
