@@ -30,9 +30,8 @@ export function optionEffects(trials: Trials, names: readonly string[]): OptionE
   const fastestFirst = timed(trials).sort((a, b) => a.microseconds - b.microseconds);
   const effects = names.map((name) => {
     const { values = [], chosen = [] } = trials.options.get(name) ?? {};
-    const byValue = new Map(["not set", ...values].map((value) => [value, [] as TrialPoint[]]));
-    for (const point of fastestFirst)
-      byValue.get(chosen[point.number - 1] ?? "not set")?.push(point);
+    const byValue = new Map(["unset", ...values].map((value) => [value, [] as TrialPoint[]]));
+    for (const point of fastestFirst) byValue.get(chosen[point.number - 1] ?? "unset")?.push(point);
     const groups = [...byValue]
       .map(([value, points]) => ({ value, points }))
       .filter(({ points }) => points.length > 0);

@@ -63,7 +63,11 @@ function dataset(series: Series, kind: TimingKind): ChartDataset<"scatter", Poin
   const estimated = !isMeasured(kind) && !series.nominal;
   const radius = series.radius ?? 4;
   const fill = estimated ? (radius < 4 ? "transparent" : themeColor("surface")) : color;
-  const radii = series.points.map((point) => (point.describe ? radius : 0));
+  // Chart.js resolves the options of each point anew if any is a list, which is slow for hundreds.
+  const ifMarked = (size: number): number | number[] =>
+    series.points.every((point) => point.describe)
+      ? size
+      : series.points.map((point) => (point.describe ? size : 0));
   return {
     label: series.label,
     data: series.points,
@@ -73,9 +77,9 @@ function dataset(series: Series, kind: TimingKind): ChartDataset<"scatter", Poin
     borderWidth: 2,
     borderDash: estimated ? [6, 4] : [],
     pointStyle: series.nominal ? "line" : (series.shape ?? "circle"),
-    pointRadius: radii,
-    pointHoverRadius: radii.map((each) => each && each + 2),
-    pointHitRadius: radii.map((each) => each && 4),
+    pointRadius: ifMarked(radius),
+    pointHoverRadius: ifMarked(radius + 2),
+    pointHitRadius: ifMarked(4),
     pointBorderWidth: radius < 4 ? 1 : 2,
     pointBackgroundColor: fill,
     pointHoverBackgroundColor: fill,

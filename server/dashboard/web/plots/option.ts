@@ -59,7 +59,7 @@ export function optionPlot(key: string, effect: OptionEffect, x: Axis, kind: Tim
       : "";
   return {
     title: field,
-    summary: `Fastest at ${fastestFirst[0]?.value}. Explains ${percent(effect.weight)} of the variation in time.${cut}`,
+    summary: `Best value: ${fastestFirst[0]?.value}. Explains ${percent(effect.weight)} of the variation in time.${cut}`,
     height: "short",
     kind,
     x,

@@ -74,11 +74,11 @@ export function settingFields(
       "div.fields",
       h("div.whole", field("GPU", choice("target", [...targets]))),
       field(
-        "Times",
+        "Device",
         choice("device", [
-          ["auto", "Measure if possible"],
-          ["cuda", "Measure on a GPU"],
-          ["emulator", "Estimate"],
+          ["auto", "GPU, if any"],
+          ["cuda", "GPU only"],
+          ["emulator", "Emulator"],
         ]),
       ),
       field(

@@ -82,9 +82,7 @@ export function optionsTab(
   const wanted = parameter("stage") || firstVaried;
   const [chosen = "all"] = choices.find(([value]) => value === wanted) ?? choices[0] ?? [];
   const effects = optionEffects(trials, stages.get(chosen === "all" ? "" : chosen) ?? []);
-  const fixed = effects.filter(
-    ({ groups }) => groups.length === 1 && groups[0]?.value !== "not set",
-  );
+  const fixed = effects.filter(({ groups }) => groups.length === 1 && groups[0]?.value !== "unset");
   const varied = effects.filter(({ groups }) => groups.length > 1);
   const x = timeAxis(times, kind);
   return [

@@ -1,6 +1,6 @@
 // The table of the top K.
 import { downloadTop } from "../../api/calls";
-import type { LaunchProfile, Ranking, Result } from "../../api/types";
+import type { LaunchProfile, Result } from "../../api/types";
 import { countParameter, here, navigate } from "../../core/address";
 import { h, joined } from "../../core/dom";
 import type { Child } from "../../core/dom";
@@ -9,6 +9,7 @@ import { isMeasured, kindOf } from "../../model/kind";
 import { compareLink, kernelLink } from "../../model/links";
 import { changesBetween, mappingOf } from "../../model/mapping";
 import { slowest, slowestIndex } from "../../model/profile";
+import type { RankingGroup } from "../../model/rankings";
 import type { Trials } from "../../model/trials";
 import { actionButton, toast } from "../../parts/controls";
 import { aside, badge, figure, interval, staleBadge, timeFigure } from "../../parts/figures";
@@ -19,6 +20,11 @@ import { pager, table } from "../../parts/table";
 import type { Column } from "../../parts/table";
 
 const pageSize = 100;
+
+/** How many results to ask for: K may be thousands, but only those up to this page are needed. */
+export function resultsNeeded(k: number): number {
+  return Math.min(k, pageSize * countParameter("page", 1));
+}
 
 function countForm(k: number): HTMLElement {
   const input = h("input.short", {
@@ -104,15 +110,21 @@ function launchColumns(): Column<Result>[] {
 
 export function topCard(
   key: string,
-  ranking: Ranking,
+  group: RankingGroup,
   results: readonly Result[],
   k: number,
-  stored: number | undefined,
   trials: Trials,
 ): Child {
   const [winner] = results;
   if (!winner) return false;
+  const [ranking] = group;
   const { kind } = ranking;
+  // A kernel that several rankings hold is listed once, so the sum may be too high.
+  const isAll = results.length < resultsNeeded(k);
+  const sum = group.reduce((total, each) => total + each.results, 0);
+  const stored = isAll ? results.length : Math.max(sum, results.length);
+  const total = Math.min(k, stored);
+  const title = `Top ${count(total)} of ${isAll || group.length === 1 ? "" : "up to "}${count(stored)}`;
   const best = mappingOf(winner.options);
   const [box, compare] = comparison(key);
   const rank = (result: Result): Child =>
@@ -193,18 +205,15 @@ export function topCard(
   ];
   return h(
     "section.card.top-k",
-    cardHead(
-      `Top ${count(results.length)}${stored ? ` of ${count(Math.max(stored, results.length))}` : ""}`,
-      [
-        countForm(k),
-        compare,
-        actionButton("Download CSV", { class: "small" }, () => downloadTop(key, ranking, k)),
-      ],
-    ),
+    cardHead(title, [
+      countForm(k),
+      compare,
+      actionButton("Download CSV", { class: "small" }, () => downloadTop(key, ranking, k)),
+    ]),
     table("Top K", columns, results.slice((page - 1) * pageSize, page * pageSize), {
       attributes: (result) => ({ class: result === winner && "current" }),
     }),
-    results.length > pageSize && pager(page, pageSize, results.length),
+    total > pageSize && pager(page, pageSize, total),
     h("div.card-foot", joined(notes, " ")),
   );
 }

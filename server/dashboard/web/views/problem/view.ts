@@ -27,7 +27,7 @@ import { emptyState } from "../../parts/states";
 import { problemData } from "./data";
 import type { ProblemData } from "./data";
 import { failuresTab, optionsTab, overviewPlots, sizesTab } from "./tabs";
-import { topCard } from "./top";
+import { resultsNeeded, topCard } from "./top";
 import { verdictCard } from "./verdict";
 
 function problemHeading(
@@ -100,7 +100,7 @@ async function body(
   const tab = choiceParameter("tab", ["top", "options", "sizes", "failures"]);
   const k = countParameter("k", 10);
   const [results, headTrials, trials, firstTrials, relatives] = await Promise.all([
-    head.results > 0 ? data.top(head, tab === "top" ? k : 2) : [],
+    head.results > 0 ? data.top(head, tab === "top" ? resultsNeeded(k) : 2) : [],
     data.trials(head),
     data.trials(plotted),
     data.firstTrials(head),
@@ -108,9 +108,6 @@ async function body(
   ]);
   const [winner] = results;
   const failed = failureCount(trials);
-  // A kernel that several rankings hold is listed once, so their counts do not add up.
-  const stored =
-    results.length < k ? results.length : group.length === 1 ? head.results : undefined;
   const choice = rankingChoice(group, plotted.ranking);
   const noWinner = (): HTMLElement =>
     emptyState(
@@ -122,7 +119,7 @@ async function body(
     top: () =>
       winner
         ? [
-            topCard(problem.key, head, results.slice(0, k), k, stored, headTrials),
+            topCard(problem.key, group, results.slice(0, k), k, headTrials),
             choice,
             overviewPlots(problem, head, winner, trials, signal),
           ]
