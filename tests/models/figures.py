@@ -37,7 +37,8 @@ def figures(name, trials, folder):
         "default": describe(default["best"]),
         "CPU seconds of the first trial": round(first_seconds),
         "tuned": describe(tuned["best"]),
-        "distinct stages": len(tuned["job"]["stages"]),
+        # A job of few stages does not list them.
+        "distinct stages": len(tuned["stages"] or manifest["options"].get("stages", [{}])),
         "kernels": len(manifest["resources"]),
         "scratch bytes": sum(4 * math.prod(tensor["shape"]) for tensor in scratch),
         "check": tuned["best"]["check"],
