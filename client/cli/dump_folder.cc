@@ -8,6 +8,7 @@
 #include "client/cli/format.h"
 #include "client/cpp/files.h"
 #include "client/cpp/npy.h"
+#include "client/cpp/npy_file.h"
 
 namespace tctune::cli {
 namespace {

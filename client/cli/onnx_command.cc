@@ -12,6 +12,7 @@
 #include "client/cli/values.h"
 #include "client/cpp/files.h"
 #include "client/cpp/npy.h"
+#include "client/cpp/npy_file.h"
 #include "client/cpp/output_folder.h"
 #include "codegen/onnx/import.h"
 #include "codegen/onnx/names.h"

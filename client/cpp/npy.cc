@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "client/cpp/files.h"
+#include "client/cpp/npy_file.h"
 #include "client/cpp/npy_header.h"
 #include "client/cpp/output_folder.h"
 #include "proto/error.h"

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <filesystem>
 #include <string>
 #include <vector>
 
-#include "client/cpp/output_folder.h"
 #include "proto/scalar_type.h"
 #include "tctune/v1/problem.pb.h"
 
@@ -23,9 +21,6 @@ void check_npy_folder(const std::filesystem::path& folder, const std::vector<std
 // Writes NAME.npy for each tensor: all of them or none.
 void write_npy_files(const std::vector<v1::TensorData>& tensors,
                      const std::filesystem::path& folder);
-
-// NAME.npy, for write_files. It views the tensor's data and what it adds to `storage`.
-OutputFile npy_file(const v1::TensorData& tensor, std::deque<std::string>& storage);
 
 std::string npy_file_name(const std::string& tensor);
 

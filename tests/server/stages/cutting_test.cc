@@ -151,8 +151,8 @@ TEST(CuttingTest, AProgramThatIsWrittenOutAgainComputesTheSame) {
            "Y(i) = X(i) * -3 + float(double(int64(N) * 1000000007) + 0.1) - (X(i) - X(i)) / -X(i)",
            "Y(i) max=! X(i + j) where i in 2:5, j in -2:1",
            "Y(i) min=! int64(X(i + j)) where i in 2:5, j in 0:2",
-           "Y(i) = uint8(X(i)) + uint8(200) > uint8(3) && !(X(i) < 1 || i == 2) ? i % 3 : "
-           "-2147483647 - 1",
+           ("Y(i) = uint8(X(i)) + uint8(200) > uint8(3) && !(X(i) < 1 || i == 2) ? i % 3 : "
+            "-2147483647 - 1"),
            "Y(i) = X(int32(X(i))) + (i < 2 ? X(i + 7) : i > 4 ? 1 : 2) where i in 0:N",
            "exp(i) +=! half(X(j)) * half(X(i)) \n Y(n) = log(exp(n)) \n Y(n) = Y(n) * 1e-30",
            "Total +=! X(i) \n Y(i, One) = uint64(0 - 1) / uint64(Total) where i in 0:3, One in 0:1",
