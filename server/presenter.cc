@@ -18,6 +18,18 @@ void rename_counters(const std::map<std::string, std::string>& names, v1::Counte
   counters.mutable_tensor_sectors()->swap(renamed);
 }
 
+// Where stages are checked one by one, the warning has "of tmp12 in stages[3]".
+void rename_in_warning(const lang::Program& program, v1::Check& check) {
+  const std::string& warning = check.warning();
+  const size_t end = warning.find(" in stages[");
+  if (end == std::string::npos || end == 0) return;
+  const size_t begin = warning.rfind(' ', end - 1) + 1;
+  const auto tensor = std::ranges::find(program.tensors, warning.substr(begin, end - begin),
+                                        &lang::Tensor::canonical_name);
+  if (tensor == program.tensors.end()) return;
+  check.mutable_warning()->replace(begin, end - begin, "'" + tensor->name + "'");
+}
+
 // One that has not met the winner in rounds is tied unless its whole interval lies above the
 // winner's.
 bool is_tied(const db::StoredTrial& result, const db::StoredTrial& winner) {
@@ -59,6 +71,7 @@ Presenter::Presenter(const v1::Problem& problem)
 v1::Bundle Presenter::bundle(v1::Bundle canonical) const {
   v1::Manifest& manifest = *canonical.mutable_manifest();
   codegen::apply_user_names(program_, manifest);
+  if (manifest.has_check()) rename_in_warning(program_, *manifest.mutable_check());
   manifest.set_name(program_.name);
   *manifest.mutable_problem() = problem_;
   return canonical;
@@ -67,6 +80,7 @@ v1::Bundle Presenter::bundle(v1::Bundle canonical) const {
 v1::Trial Presenter::trial(v1::Trial canonical) const {
   // A stage may stand in many places, with other tensors in each.
   if (canonical.tensors().empty() || !canonical.stage().empty()) return canonical;
+  if (canonical.has_check()) rename_in_warning(program_, *canonical.mutable_check());
   v1::Manifest plan;
   *plan.mutable_tensors() = canonical.tensors();
   plan.mutable_launches()->Swap(canonical.mutable_launches());

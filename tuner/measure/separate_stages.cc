@@ -16,6 +16,8 @@ namespace {
 // Each sum widens the tolerances several times over. Attention has four reductions in a row.
 constexpr int kLongestShallowChain = 4;
 
+constexpr std::string_view kStagePrefix = "stage";
+
 struct Stage {
   int last_launch = 0;
   std::set<int> stored;  // positions in the deep program
@@ -64,7 +66,8 @@ class Separation {
   }
 
   std::string name_in(const Stage& stage, int tensor) const {
-    return fmt::format("stage{}_{}", &stage - stages_.data(), deep_.tensors[tensor].canonical_name);
+    return fmt::format("{}{}_{}", kStagePrefix, &stage - stages_.data(),
+                       deep_.tensors[tensor].canonical_name);
   }
 
   void add_arguments() {
@@ -218,6 +221,12 @@ bool is_deep(const lang::Program& program) {
 lang::Program separate_stages(const lang::Program& program,
                               std::span<const v1::ResultHint> results) {
   return results.empty() ? program : Separation(program, results).program();
+}
+
+std::string describe_stage_result(const lang::Tensor& output) {
+  const std::string_view name = std::string_view(output.canonical_name).substr(kStagePrefix.size());
+  const size_t gap = name.find('_');
+  return fmt::format("{} in stages[{}]", name.substr(gap + 1), name.substr(0, gap));
 }
 
 std::optional<SeparatePlan> separate_plan(const lang::Program& program,

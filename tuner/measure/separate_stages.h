@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "codegen/lang/program.h"
@@ -21,6 +22,9 @@ bool is_deep(const lang::Program& program);
 // With no results it is the program itself.
 lang::Program separate_stages(const lang::Program& program,
                               std::span<const v1::ResultHint> results);
+
+// Such as "tmp12 in stages[3]", for an output of a wide program.
+std::string describe_stage_result(const lang::Tensor& output);
 
 struct SeparatePlan {
   lang::Program program;

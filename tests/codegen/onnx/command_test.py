@@ -279,3 +279,17 @@ def test_contractions_are_tiled(graph, name):
     graph.imported()
     words = ["--db", graph.folder / "tctune.db", "--target", "h100", "--dump"]
     assert "shared float32 operand" in tctune("inspect", graph.out / "model.tc", *words).stdout
+
+
+def test_a_weak_check_names_the_models_own_tensor(graph):
+    # The logarithm is NaN whatever its stage is given.
+    source = "def Never(float(R, C) X) -> (Y) { Y(r, c) = log(-1 - fabs(X(r, c))) }"
+    (graph.folder / "never.tc").write_text(source)
+    scores = graph.node("MatMul", graph.floats(4, 8), graph.floats(8, 8))
+    graph.case("Relu", graph.node("Never", scores, outputs=["hopeless"], domain="local"))
+    graph.imported("--operators", graph.folder / "never.tc")
+    words = ["--device", "emulator", "--db", graph.folder / "tctune.db", "--trials", 1]
+    words += ["--options", '{"fusion": 0}', "--out", graph.folder / "bundle"]
+    warning = "the check of 'hopeless' in stages[1] is weak"
+    assert warning in tctune("tune", graph.out / "model.tc", *words).stderr
+    assert warning in (graph.folder / "bundle/manifest.json").read_text()

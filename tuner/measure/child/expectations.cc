@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "tuner/measure/manifest.h"
+#include "tuner/measure/separate_stages.h"
 
 namespace tctune::measure {
 
@@ -45,7 +46,7 @@ std::string Expectations::find_warning() const {
     if (is_separated_) {
       // A random mask makes half of attention's scores infinite, and leaves the rest to check.
       constexpr double kWeakShare = 0.75;
-      output.name = output.canonical_name;
+      output.name = describe_stage_result(output);
       if (auto first = reference::weak_check_warning(output, values, kWeakShare)) return *first;
       continue;
     }
