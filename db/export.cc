@@ -44,7 +44,12 @@ v1::ArchivedJob archive_job(Transaction& transaction, int64_t id) {
 // Among the trials of a stage, a job is a search of that stage alone. The rest of its program is no
 // part of the stage's problem, which may be exported without it.
 void narrow_to_stage(Transaction& transaction, int64_t job, const std::string& key,
-                     v1::Job& description) {
+                     v1::ArchivedJob& archived) {
+  const int trials = count_stage_trials(transaction, job)[key];
+  const int64_t all_trials = transaction->integer(
+      "SELECT count(*) FROM trials INDEXED BY trials_by_job WHERE job = ? AND NOT retimed", job);
+  archived.set_elapsed(archived.elapsed() * trials / std::max<int64_t>(all_trials, 1));
+  v1::Job& description = *archived.mutable_description();
   auto [name, problem] = describe_problem(transaction, key);
   description.set_key(key);
   description.set_name(name);
@@ -54,7 +59,7 @@ void narrow_to_stage(Transaction& transaction, int64_t job, const std::string& k
   *request.mutable_problem() = std::move(problem);
   request.clear_options();
   request.clear_seconds();
-  request.set_trials(std::max(count_stage_trials(transaction, job)[key], 1));
+  request.set_trials(std::max(trials, 1));
 }
 
 // Returns each trial's position by its id.
@@ -72,8 +77,7 @@ std::map<int64_t, int> archive_trials(Transaction& transaction, int64_t id,
     if (is_new) {
       v1::ArchivedJob& added = *ranking.add_jobs() = archive_job(transaction, job->first);
       const std::string stage = stage_of_ranking(transaction, job->first, id);
-      if (!stage.empty())
-        narrow_to_stage(transaction, job->first, stage, *added.mutable_description());
+      if (!stage.empty()) narrow_to_stage(transaction, job->first, stage, added);
     }
     v1::ArchivedTrial& archived = *ranking.add_trials();
     v1::Trial& trial = *archived.mutable_trial() = rows.message<v1::Trial>(2);

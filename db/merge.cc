@@ -90,9 +90,9 @@ class TrialMerge {
       // stage.
       if (!job.description().stages().empty()) {
         transaction_->execute(
-            "UPDATE jobs SET ranking = ?, description = ? WHERE id = ? AND owner = 'import' "
-            "AND ended <= ?",
-            ranking_, job.description(), id, job.ended());
+            "UPDATE jobs SET ranking = ?, description = ?, elapsed = ? "
+            "WHERE id = ? AND owner = 'import' AND ended <= ?",
+            ranking_, job.description(), job.elapsed(), id, job.ended());
       }
       return id;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/schedule/mapping_space.h"
+#include "db/stages.h"
 #include "server/job_request.h"
 #include "server/presenter.h"
 #include "tuner/search/mappings.h"
@@ -48,6 +49,13 @@ Effort effort_so_far(db::Transaction& transaction, int64_t ranking, const v1::Op
     effort.settled = job.state() == v1::JOB_STATE_SUCCEEDED;
     if (only_refreshes(job.request())) continue;
     effort.trials += job.trials_run();
+    if (job.stages().empty()) {
+      // Imported without its program, a job passes for that of one stage, but has the others'
+      // trials.
+      for (const auto& [key, trials] : db::count_stage_trials(transaction, stored.id)) {
+        effort.trials -= trials;
+      }
+    }
     effort.seconds += job.elapsed_seconds();
     effort.converged |= effort.settled && !has_limits(job.request());
   }

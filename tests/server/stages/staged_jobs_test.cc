@@ -7,8 +7,10 @@
 #include "codegen/lang/front_end.h"
 #include "server/admin/upkeep.h"
 #include "server/job_plan.h"
+#include "server/locks.h"
 #include "server/sharing.h"
 #include "tests/server/scripted_machine.h"
+#include "tests/support/processes.h"
 
 namespace tctune::server {
 namespace {
@@ -120,6 +122,7 @@ class StagedJobTest : public ServiceTest {
   std::unique_ptr<Service> open_at(const std::filesystem::path& database) {
     ServiceOptions options = machine_.service_options(database);
     options.jobs.running_jobs = 1;
+    if (takes_short_turns_) options.jobs.turn = {};
     options.open_device = [this, open = options.open_device](v1::DeviceKind kind,
                                                              const std::string& target) {
       return std::make_unique<LaunchTimer>(open(kind, target), clock_);
@@ -195,6 +198,7 @@ class StagedJobTest : public ServiceTest {
   }
 
   LaunchTimer::Clock clock_ = time_by_blocks;
+  bool takes_short_turns_ = false;
 };
 
 TEST_F(StagedJobTest, TheBudgetGoesToTheStagesAndTheirWinnersMakeOneBundle) {
@@ -475,6 +479,54 @@ TEST_F(StagedJobTest, AnArchiveOfTheProgramBringsItsStagesAndTheWholeOfItsJob) {
   EXPECT_THAT(job.stages(), Contains(Property(&v1::JobStage::key, part.key())));
   EXPECT_THAT(to_json(part), Not(HasSubstr("fmax")));
   EXPECT_EQ(top("", product()).results(0).timing().median_us(), job.stages(0).best_us());
+}
+
+TEST_F(StagedJobTest, StagesThatArriveWithoutTheirProgramCountOnlyTheirOwnEffort) {
+  const v1::Job job = tune(job_request(60, model()));
+  // The first stage and the last are one program at two sizes.
+  v1::Problem products = product();
+  products.clear_sizes();
+  start_anew_from(export_archive_of(products));
+  const v1::Job part = get(*service_, service_->list_jobs({}).jobs(0));
+  const auto stage = std::ranges::find(job.stages(), part.key(), &v1::JobStage::key);
+  ASSERT_NE(stage, job.stages().end());
+  ASSERT_GT(part.trials_run(), stage->trials_run());
+  v1::StartJobRequest request = job_request(100, part.request().problem());
+  EXPECT_EQ(plan_job(service_->workshop(), request).remaining().trials(),
+            100 - stage->trials_run());
+  EXPECT_LT(part.elapsed_seconds(), job.elapsed_seconds());
+}
+
+TEST_F(StagedJobTest, ALockOfTheProgramGivesItsBundleWhereNothingIsStored) {
+  v1::LockKernelRequest locking;
+  *locking.mutable_problem() = model();
+  locking.set_trial(tune(job_request(20, model())).best().trial());
+  const v1::LockKernelResponse locked = lock_kernel(service_->workshop(), locking);
+  database_ += ".next";
+  reopen();
+  v1::FetchLockedRequest fetching;
+  *fetching.mutable_problem() = model();
+  *fetching.mutable_recipe() = locked.recipe();
+  const v1::Bundle bundle = fetch_locked(service_->workshop(), fetching).bundle();
+  EXPECT_EQ(bundle.source(), locked.bundle().source());
+  EXPECT_EQ(bundle.manifest().artifact(), locked.bundle().manifest().artifact());
+  EXPECT_NE(bundle.source(), compile("", model()).bundle().source());
+}
+
+TEST_F(StagedJobTest, ItGivesWayToAnotherUserAndStillSpendsExactlyItsBudget) {
+  takes_short_turns_ = true;
+  reopen();
+  service_->start_resuming();
+  machine_.allow_trials(3);
+  const v1::Job job = service_->start_job(job_request(40, model()), {"training"});
+  watch_until(*service_, job, 3);
+  machine_.await_held_trial();
+  const v1::Job brief = service_->start_job(job_request(1), {"ci"});
+  ASSERT_TRUE(
+      testing::eventually([&] { return get(*service_, brief).state() == v1::JOB_STATE_RUNNING; }));
+  machine_.allow_trials(1000);
+  EXPECT_EQ(watch(*service_, brief).state(), v1::JOB_STATE_SUCCEEDED);
+  expect_sound(watch(*service_, job), 40);
 }
 
 }  // namespace
