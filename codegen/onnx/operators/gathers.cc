@@ -1,5 +1,5 @@
-// Operators whose subscripts come from a tensor. They add no clamp of their own, so that a checked
-// run can report an index that is out of range.
+// Operators whose subscripts come from a tensor. They clamp no index that depends on the inputs, so
+// that a checked run can report one that is out of range.
 #include <algorithm>
 
 #include "codegen/onnx/operators/table.h"
@@ -37,21 +37,23 @@ Tensor as_subscripts(const Tensor& indices, int64_t extent) {
           "the type {} is not supported for indices", dtype_name(indices.type()));
   if (indices.count() == 0) return indices;
   require(extent > 0, "it gathers from an empty dimension");
+  const Expression& index = indices.element();
+  const Expression from_start = select(index < 0, index + extent, index);
   if (const std::optional<Array> known = contents_of(indices)) {
     Shape subscripts(known->count());
     bool has_negative = false;
     for (int64_t position = 0; position < known->count(); ++position) {
-      const int64_t index = known->at(position).integer;
-      require(index >= -extent && index < extent,
-              "the index {} is out of range for a dimension of {}", index, extent);
-      has_negative |= index < 0;
-      subscripts[position] = index < 0 ? index + extent : index;
+      const int64_t pick = known->at(position).integer;
+      require(pick >= -extent && pick < extent,
+              "the index {} is out of range for a dimension of {}", pick, extent);
+      has_negative |= pick < 0;
+      subscripts[position] = pick < 0 ? pick + extent : pick;
     }
     if (const auto formula = as_formula(subscripts, indices.shape())) return *formula;
-    if (!has_negative) return indices;
+    // They are all in range. The clamp shows TC as much, which would otherwise warn.
+    return {indices.axes(), greatest(least(has_negative ? from_start : index, extent - 1), 0)};
   }
-  const Expression& index = indices.element();
-  return {indices.axes(), select(index < 0, index + extent, index)};
+  return {indices.axes(), from_start};
 }
 
 Tensor gathered(const Call& call, const Expressions& axes, const Expressions& subscripts) {

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from graphs import tctune
 from onnx import TensorProto, helper, numpy_helper
 
 BOTH = ("cpu", "emulator")
@@ -107,6 +108,17 @@ def test_gathers_count_from_the_end(graph):
         graph.case("Gather", table, np.array(indices, np.int32))
     graph.case("Gather", table, graph.constant(np.int64(-1)), axis=-1)
     graph.check(devices=BOTH)
+
+
+def test_only_indices_that_depend_on_inputs_get_a_warning(graph):
+    table = graph.input(graph.floats(6, 4), "table")
+    graph.case("Gather", table, [3, 0, 1, 5])
+    graph.case("Gather", table, [-1, 0, -6, 2])
+    graph.case("Gather", graph.input(graph.floats(6, 4), "words"), np.array([3, 0, 1]))
+    graph.check()
+    warnings = tctune("inspect", graph.out / "model.tc").stderr
+    assert "'words'" in warnings
+    assert "'table'" not in warnings
 
 
 def test_reductions_over_broadcasts_and_empty_tensors(graph):
