@@ -13,8 +13,9 @@ function(tctune_generate_messages target)
 endfunction()
 
 tctune_library(tctune_proto
-  SOURCES json.cc phases.cc
-  PUBLIC tctune_basics protobuf::libprotobuf)
+  SOURCES json.cc phases.cc readable_json.cc
+  PUBLIC tctune_basics protobuf::libprotobuf
+  PRIVATE nlohmann_json::nlohmann_json)
 tctune_generate_messages(tctune_proto archive bundle debugging job options phase problem result
   target timing)
 target_include_directories(tctune_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)

@@ -5,7 +5,7 @@
 #include <system_error>
 
 #include "client/cli/arguments.h"
-#include "client/cpp/json_text.h"
+#include "proto/readable_json.h"
 
 namespace tctune::cli {
 
@@ -17,7 +17,7 @@ void print(std::string_view text) {
 
 void print_result(const Arguments& arguments, const google::protobuf::Message& response,
                   std::string_view text) {
-  print(arguments.json ? client::to_readable_json(response) : text);
+  print(arguments.json ? to_readable_json(response) : text);
 }
 
 void print_aside(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }

@@ -10,6 +10,7 @@
 #include "client/cpp/output_folder.h"
 #include "proto/digest.h"
 #include "proto/error.h"
+#include "proto/readable_json.h"
 
 namespace tctune::cli {
 namespace {
@@ -44,7 +45,7 @@ void check_lockfile(const v1::Lockfile& lockfile) {
 }
 
 std::string hash_of_manifest(const v1::Bundle& bundle) {
-  return sha256_hex(client::to_readable_json(bundle.manifest()));
+  return sha256_hex(to_readable_json(bundle.manifest()));
 }
 
 }  // namespace
@@ -76,7 +77,7 @@ v1::Lockfile read_lockfile(const fs::path& path) {
 }
 
 void write_lockfile(const v1::Lockfile& lockfile, const fs::path& path) {
-  const std::string text = client::to_readable_json(lockfile);
+  const std::string text = to_readable_json(lockfile);
   if (fs::exists(path) && read_text_with_line_feeds(path) == text) return;
   client::replace_file(path, [&](const client::ByteSink& write) { write(text); });
 }

@@ -11,6 +11,7 @@
 #include "client/cpp/json_text.h"
 #include "client/cpp/output_folder.h"
 #include "proto/error.h"
+#include "proto/readable_json.h"
 #include "proto/scalar_type.h"
 
 namespace tctune::client {

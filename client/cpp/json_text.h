@@ -7,12 +7,8 @@
 
 #include "proto/json.h"
 
-// Protobuf JSON for the files that people read and edit.
+// Reads Protobuf JSON that people have edited.
 namespace tctune::client {
-
-// What to_json prints, with fields in the order of the .proto, map keys sorted, and whatever fits a
-// line on one line. Equal messages give equal text. Options leave out their empty lists.
-std::string to_readable_json(const google::protobuf::Message& message);
 
 // As parse_json, but a syntax error has its line and column, a bad value has its path, a repeated
 // key is refused, comments are skipped, and an enum may drop its prefix: "tiled".

@@ -11,6 +11,7 @@
 #include <numeric>
 
 #include "proto/json.h"
+#include "proto/readable_json.h"
 
 namespace tctune::server {
 namespace {
@@ -160,7 +161,7 @@ HttpResponse bundle_as_archive(const v1::FetchKernelResponse& kernel) {
       fmt::format("{}-{}", file_stem(bundle.manifest().name()), kernel.result().trial());
   std::string tar;
   add_to_tar(tar, folder + "/", "");
-  add_to_tar(tar, folder + "/manifest.json", to_json(bundle.manifest()));
+  add_to_tar(tar, folder + "/manifest.json", to_readable_json(bundle.manifest()));
   add_to_tar(tar, folder + "/kernel.cu", bundle.source());
   add_to_tar(tar, folder + "/kernel.ptx", bundle.ptx());
   add_to_tar(tar, folder + "/kernel.cubin", bundle.cubin());

@@ -13,6 +13,7 @@
 #include "client/cpp/bundle_folder.h"
 #include "client/cpp/json_text.h"
 #include "client/cpp/npy.h"
+#include "proto/readable_json.h"
 #include "tests/client/expect_error.h"
 
 namespace tctune::client {

@@ -10,6 +10,7 @@
 #include "codegen/runtime/error.h"
 #include "codegen/runtime/plan.h"
 #include "proto/error.h"
+#include "proto/readable_json.h"
 #include "tests/fuzz/targets.h"
 #include "tuner/measure/manifest.h"
 
@@ -103,10 +104,9 @@ void check_readers_agree(const runtime::Plan& plan, const v1::Manifest& manifest
 }
 
 void check_rewriting(const v1::Manifest& manifest) {
-  const std::string text = client::to_readable_json(manifest);
+  const std::string text = to_readable_json(manifest);
   const std::optional<v1::Manifest> again = read_as_client(text);
-  require(again && client::to_readable_json(*again) == text,
-          "a manifest is read as it was written");
+  require(again && to_readable_json(*again) == text, "a manifest is read as it was written");
 }
 
 }  // namespace
