@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <httplib.h>
 
@@ -12,6 +13,19 @@
 
 namespace tctune::server {
 namespace {
+
+// httplib keeps only what follows a parameter's last equals sign, so search=M=64 would lose its M.
+std::multimap<std::string, std::string> query_of(const std::string& target) {
+  using Halves = std::pair<std::string, std::string>;
+  const Halves parts = absl::StrSplit(target, absl::MaxSplits('?', 1));
+  std::multimap<std::string, std::string> query;
+  for (const absl::string_view parameter : absl::StrSplit(parts.second, '&', absl::SkipEmpty())) {
+    const Halves halves = absl::StrSplit(parameter, absl::MaxSplits('=', 1));
+    query.emplace(httplib::detail::decode_url(halves.first, true),
+                  httplib::detail::decode_url(halves.second, true));
+  }
+  return query;
+}
 
 using Failure = Connection::Failure;
 using Handled = httplib::Server::HandlerResponse;
@@ -96,7 +110,7 @@ class Exchange : httplib::Server {
     parsed_ = &in;
     request_.method = in.method;
     request_.path = std::exchange(in.path, "/");
-    request_.query = in.params;
+    request_.query = query_of(in.target);
     request_.stop = connection_.stop_token();
     for (const auto& [name, value] : std::exchange(in.headers, {})) {
       if (name.ends_with("_ADDR") || name.ends_with("_PORT")) continue;  // httplib's own
