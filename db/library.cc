@@ -5,24 +5,26 @@
 namespace tctune::db {
 namespace {
 
-// Parameter 1 has a space after each word.
+// Parameter 1 has a space after each word. A minus sign in front asks for what does not match.
 constexpr std::string_view kWords = R"sql(
-WITH RECURSIVE words (word, rest) AS MATERIALIZED (
+WITH RECURSIVE typed (word, rest) AS (
   SELECT '', lower(?1) UNION ALL
   SELECT substr(rest, 1, instr(rest, ' ') - 1), substr(rest, instr(rest, ' ') + 1)
-  FROM words WHERE instr(rest, ' '))
+  FROM typed WHERE instr(rest, ' ')),
+words (word, wanted) AS MATERIALIZED (
+  SELECT ltrim(word, '-'), word NOT GLOB '-*' FROM typed WHERE ltrim(word, '-') != '')
 )sql";
 
 // The dearest test comes last: whether another ranking stands for the same entry.
 constexpr std::string_view kEntries = R"sql(
 SELECT entry.id FROM problems CROSS JOIN rankings AS entry ON entry.problem = problems.id
 WHERE trial_count > 0 AND ?2 IN ('', target) AND ?3 IN (0, kind)
-AND (?1 = '' OR NOT EXISTS (SELECT 1 FROM words WHERE word != '' AND NOT CASE
+AND (?1 = '' OR NOT EXISTS (SELECT 1 FROM words WHERE wanted = (NOT CASE
   WHEN word GLOB '*=' THEN instr(label, ' ' || word)
   WHEN instr(word, '=') THEN instr(label, ' ' || word || ' ')
   ELSE instr(label, word) OR instr(lower(target), word)
     OR word = CASE numerics WHEN 2 THEN 'tf32' WHEN 3 THEN 'fast' ELSE 'strict' END
-    OR (length(word) >= 6 AND instr(key, word) = 1) END))
+    OR (length(word) >= 6 AND instr(key, word) = 1) END)))
 AND NOT EXISTS (SELECT 1 FROM rankings AS other
   WHERE (other.problem, other.target, other.kind) = (entry.problem, entry.target, entry.kind)
   AND other.id != entry.id AND other.trial_count > 0

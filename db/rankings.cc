@@ -55,6 +55,7 @@ std::string label_of(const Problem& problem) {
                                              problem.as_sent.sizes().end());
   std::string label = problem.name + " ";
   for (const auto& [name, value] : sizes) label += fmt::format("{}={} ", name, value);
+  if (problem.as_sent.filename() == kStageFilename) label += "is:stage ";
   return label;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "proto/error.h"
 #include "server/dashboard/downloads.h"
 #include "server/dashboard/json_calls.h"
@@ -138,21 +140,28 @@ class Api {
     return problem;
   }
 
-  // All K, which past one page is a heavy call, since the answer is held whole.
+  // All K but the first `offset`. Past one page it is a heavy call, since the answer is held whole.
   v1::TopKResponse top(const HttpRequest& http, const v1::ProblemSummary& problem) const {
     v1::TopKRequest request;
-    read_query(http, {"target", "device", "k"}, request);
+    read_query(http, {"target", "device", "k", "offset"}, request);
+    const int offset = read_count(http, "offset");
     *request.mutable_problem() = problem.problem();
-    v1::TopKResponse all;
-    top_k.call(http, request, all);
+    const auto next_page = [&] {
+      v1::TopKResponse page;
+      top_k.call(http, request, page);
+      auto& results = *page.mutable_results();
+      results.erase(results.begin(), std::ranges::find_if(results, [&](const v1::Result& result) {
+                      return result.rank() > offset;
+                    }));
+      return page;
+    };
+    v1::TopKResponse all = next_page();
     if (all.next_page_token().empty()) return all;
     const Permit heavy = gate_.begin_heavy_call(http.caller);
     while (!all.next_page_token().empty()) {
       if (http.stop.stop_requested()) throw CancelledError();
       request.set_page_token(std::exchange(*all.mutable_next_page_token(), {}));
-      v1::TopKResponse page;
-      top_k.call(http, request, page);
-      all.MergeFrom(page);
+      all.MergeFrom(next_page());
     }
     return all;
   }

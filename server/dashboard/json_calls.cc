@@ -110,6 +110,14 @@ bool read_truth(const std::string& name, const std::string& text) {
   return truth;
 }
 
+int read_count(const HttpRequest& http, const std::string& name) {
+  const auto given = http.query.find(name);
+  if (given == http.query.end() || given->second.empty()) return 0;
+  const int count = integer_of<int32_t>(name, given->second);
+  if (count < 0) throw InputError(name + " must not be below 0");
+  return count;
+}
+
 void read_field(const std::string& name, const std::string& text, Message& request) {
   const FieldDescriptor& field = *request.GetDescriptor()->FindFieldByName(name);
   const google::protobuf::Reflection& reflection = *request.GetReflection();

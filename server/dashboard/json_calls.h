@@ -25,6 +25,8 @@ void read_query(const HttpRequest& http, const std::set<std::string>& allowed,
 
 // The value of the parameter `name`. Throws InputError.
 bool read_truth(const std::string& name, const std::string& text);
+// A parameter that is no field of a request. 0 if it is absent.
+int read_count(const HttpRequest& http, const std::string& name);
 
 // Sets a field from text: one plain value, or enums with commas between. Throws InputError.
 void read_field(const std::string& name, const std::string& text,

@@ -11,9 +11,9 @@ namespace tctune::server {
 namespace {
 
 constexpr std::string_view kPage = "index.html";
-constexpr const char* kViews[] = {"/",        "/library", "/problems/{rest...}",
-                                  "/compare", "/jobs",    "/jobs/{rest...}",
-                                  "/workers", "/new"};
+constexpr const char* kViews[] = {
+    "/",        "/library", "/problems/{rest...}", "/compare",  "/jobs",     "/jobs/{rest...}",
+    "/workers", "/new",     "/library/",           "/compare/", "/workers/", "/new/"};
 
 // No inline script or style, no other origin and no frame around it: markup that slipped into the
 // page could run nothing and send nothing away.

@@ -135,6 +135,7 @@ class Results(unittest.TestCase):
         cls.folder = cls.enterClassContext(Folder())
         cls.server = cls.folder.serve()
         cls.problem = {"source": DOUBLE.replace("twice", cls.NAME), "sizes": {"N": 4096}}
+        cls.problem |= {"filename": "f.tc", "numerics": "NUMERICS_STRICT"}
         cls.target = json.dumps({"base": "a100", "model": cls.MODEL})
         request = {"problem": cls.problem, "target": cls.target, "trials": 4, "keep": 1}
         started = cls.server.ask("jobs", request)
@@ -181,6 +182,13 @@ class Results(unittest.TestCase):
         bandwidth = self.job["device"]["target"]["memory_gigabytes_per_second"]
         self.assertAlmostEqual(ranking["roofline_share"], best["gigabytes_per_second"] / bandwidth)
         self.assertEqual(self.server.ask("library?kind=TIMING_KIND_MEASURED")["total"], 0)
+        for search, total in [
+            ("N=40", 0),
+            ("-twice", 0),
+            ("-N=4096", 0),
+            ("twice+-N=40+-is:stage+-", 1),
+        ]:
+            self.assertEqual(self.server.ask(f"library?search={search}")["total"], total, search)
 
     def test_the_roofline_has_the_units_that_the_program_can_use(self):
         folder = self.enterContext(Folder())
@@ -269,6 +277,10 @@ class Results(unittest.TestCase):
         top = server.ask(f"{self.path}/top?{self.on_target}&k=1050")
         self.assertEqual([result["rank"] for result in top["results"]], list(range(1, 1051)))
         self.assertEqual(top["next_page_token"], "")
+        for offset in (3, 1000, 1020, 2000):
+            rest = server.ask(f"{self.path}/top?{self.on_target}&k=1050&offset={offset}")
+            self.assertEqual(rest, top | {"results": top["results"][offset:]})
+        self.assertRegex(server.error(f"{self.path}/top?offset=-1"), "^400 .*offset must not")
         rows = server.fetch(f"{self.path}/top.csv?{self.on_target}&k=99999").body.splitlines()
         self.assertEqual(len(rows), 1 + 1100 + len(self.top))
 
@@ -301,7 +313,7 @@ class Results(unittest.TestCase):
 
         (self.folder.path / "f.tc").write_text(self.problem["source"])
         self.folder.output(*f"fetch f.tc --size N=4096 --trial {result['trial']} --out f".split())
-        for file in ["kernel.cu", "kernel.ptx", "kernel.cubin"]:
+        for file in ["manifest.json", "kernel.cu", "kernel.ptx", "kernel.cubin"]:
             unpacked, fetched = (self.folder.path / folder / file for folder in [name, "f"])
             self.assertEqual(unpacked.read_bytes(), fetched.read_bytes())
         (self.folder.path / "x.npy").write_bytes(npy(range(4096)))

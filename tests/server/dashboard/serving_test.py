@@ -24,6 +24,7 @@ class Serving(unittest.TestCase):
             "/jobs/7",
             "/workers",
             "/new",
+            "/new/",
         ]:
             self.assertEqual(server.fetch(view).body, page.body)
         self.assertRegex(server.error("/assets/nothing.js"), "^404")

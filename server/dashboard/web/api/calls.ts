@@ -25,9 +25,10 @@ export async function getTop(
   key: string,
   place: Place,
   k: number,
+  offset: number,
   signal: AbortSignal,
 ): Promise<api.Result[]> {
-  const request = { query: topQuery(place, k), signal };
+  const request = { query: { ...topQuery(place, k), offset }, signal };
   return (await call<{ results: api.Result[] }>(`${problemPath(key)}/top`, request)).results;
 }
 

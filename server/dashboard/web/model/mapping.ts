@@ -94,9 +94,9 @@ export function haveSameStages(a: Mapping, b: Mapping): boolean {
 export function changesBetween(from: Mapping, to: Mapping): Change[] {
   const changes = new Map<string, Change>();
   function compare(before: Fields | undefined, after: Fields | undefined, stages: number[]): void {
-    // Another schedule has other fields, and the rest would bury that news.
+    // Another schedule has other fields, and those that it lacks would bury the rest.
     const isRescheduled = before?.get("schedule") !== after?.get("schedule");
-    for (const field of isRescheduled ? ["schedule", "tile"] : fieldsIn(before, after)) {
+    for (const field of isRescheduled ? fieldsIn(after) : fieldsIn(before, after)) {
       const change: Change = { field, stages: [], from: before?.get(field), to: after?.get(field) };
       if (change.from === change.to) continue;
       const key = JSON.stringify(change);

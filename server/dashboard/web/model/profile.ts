@@ -69,7 +69,9 @@ export function advantages(winner: Profiles, other: Profiles): string[] {
   if (theirs.spill_bytes > 0 && sum(winner, (profile) => profile.spill_bytes) === 0) {
     found.push([1, `avoids ${bytes(theirs.spill_bytes)} of register spills a thread`]);
   }
-  if (ours.occupancy >= 1.2 * theirs.occupancy && ours.occupancy > 0) {
+  // The slowest launches of two kernels may belong to different stages.
+  const isSameLaunch = slowestIndex(winner) === slowestIndex(other);
+  if (isSameLaunch && ours.occupancy >= 1.2 * theirs.occupancy && ours.occupancy > 0) {
     const phrase = `reaches ${percent(ours.occupancy)} occupancy instead of ${percent(theirs.occupancy)}`;
     found.push([(1 - theirs.occupancy / ours.occupancy) / 2, phrase]);
   }

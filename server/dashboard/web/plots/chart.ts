@@ -87,10 +87,25 @@ function dataset(series: Series, kind: TimingKind): ChartDataset<"scatter", Poin
   };
 }
 
+/** Chart.js would thin them as if they were spread evenly over the whole axis. */
+function ticksThatFit(axis: Axis, pixels: number): number[] {
+  const letterPixels = 7.5;
+  const place = axis.logarithmic ? Math.log : Number;
+  const pixelsPerUnit = pixels / (place(axis.max) - place(axis.min));
+  const kept: number[] = [];
+  for (const tick of axis.ticks) {
+    const last = kept[kept.length - 1];
+    const room = last === undefined ? Infinity : (place(tick) - place(last)) * pixelsPerUnit;
+    if (room >= letterPixels * (axis.label(tick).length + 1)) kept.push(tick);
+  }
+  return kept;
+}
+
 function scale(axis: Axis): Scale {
   const color = themeColor("muted");
   const setTicks: ScaleOptionsByType<"linear">["afterBuildTicks"] = (built) => {
-    built.ticks = axis.ticks.map((value) => ({ value }));
+    const ticks = built.isHorizontal() ? ticksThatFit(axis, built.width) : axis.ticks;
+    built.ticks = ticks.map((value) => ({ value }));
   };
   return {
     type: axis.logarithmic ? "logarithmic" : "linear",

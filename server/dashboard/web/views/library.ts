@@ -21,6 +21,10 @@ const kinds: Choices = [
   ["measured", "Measured"],
   ["estimated", "Estimated"],
 ];
+const stageChoices: Choices = [
+  ["", "Hidden"],
+  ["shown", "Shown"],
+];
 const orders: Choices = [
   ["", "Last tuned"],
   ["name", "Name"],
@@ -33,6 +37,12 @@ const orders: Choices = [
 const currentOrder = (): Order =>
   choiceParameter("order", ["recent", "name", "time", "gain", "roofline", "trials"]);
 const isReversed = (): boolean => parameter("reverse") === "true";
+
+// One model can bring dozens. A link to the sizes of one program may well be to a stage's.
+const hidesStages = (): boolean =>
+  parameter("stages") !== "shown" &&
+  !parameter("program") &&
+  !/is:stage/i.test(parameter("search"));
 
 const sort: LibraryTableOptions["sort"] = (order) => {
   const isCurrent = order === currentOrder();
@@ -67,7 +77,13 @@ function nothingFound(library: Library): HTMLElement {
   if (library.targets.length > 0) {
     return emptyState(
       "No problem matches",
-      "Try fewer words, or other filters.",
+      hidesStages()
+        ? [
+            "Try fewer words or other filters, or ",
+            h("a", { href: here({ stages: "shown" }) }, "include the stages of larger programs"),
+            ".",
+          ]
+        : "Try fewer words, or other filters.",
       h("a.button", { href: "/" }, "Clear the search and filters"),
     );
   }
@@ -87,6 +103,8 @@ export async function libraryView(page: Page): Promise<Child> {
   const allTargets: Choices = [["", "All"]];
   const target = parameterSelect("target", allTargets, parameter("target"));
   const kind = parameterSelect("kind", kinds, "");
+  const stages = parameterSelect("stages", stageChoices, "");
+  stages.title = "Parts of larger programs, each tuned as a problem of its own";
   const order = parameterSelect("order", orders, "", ["page", "reverse"]);
   const found = h("span.unseen", { role: "status" });
   const filters = h(
@@ -95,6 +113,7 @@ export async function libraryView(page: Page): Promise<Child> {
     field("Search", searchBox(page, "Name, size as in M=64, GPU or key")),
     field("GPU", target),
     field("Times", kind),
+    field("Stages", stages),
     field("Sort by", order),
     found,
   );
@@ -102,9 +121,10 @@ export async function libraryView(page: Page): Promise<Child> {
   const results = await region(page, async (signal) => {
     setChoices(kind, kinds, parameter("kind"));
     order.value = currentOrder() === "recent" ? "" : currentOrder();
+    stages.value = hidesStages() ? "" : "shown";
     const number = countParameter("page", 1);
     const query = {
-      search: parameter("search"),
+      search: parameter("search") + (hidesStages() ? " -is:stage" : ""),
       target: parameter("target"),
       kind: parameter("kind"),
       program_key: parameter("program"),

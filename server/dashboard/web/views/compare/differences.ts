@@ -31,12 +31,18 @@ export function outcome(
     isMeasured(first.kind) && first.low_us <= second.high_us && second.low_us <= first.high_us;
   const reasons = isSameWork ? advantages(faster.launch_profiles, slower.launch_profiles) : [];
   const ratio = slower.timing.median_us / faster.timing.median_us;
-  const margin =
-    ratio < 1.1
-      ? [" takes ", figure(percent(1 - 1 / ratio), first.kind), " less time than "]
-      : [" is ", figure(factor(ratio), first.kind), " as fast as "];
+  const [quick, slow] = faster === a ? ["A", "B"] : ["B", "A"];
+  const times = figure(factor(ratio), first.kind);
+  // Of kernels that do different work, the one that ends sooner need not be the faster.
+  let margin: Child = isSameWork
+    ? [quick, " is ", times, " as fast as ", slow]
+    : [slow, " takes ", times, " as long as ", quick];
+  if (ratio < 1.1) {
+    const saving = figure(percent(1 - 1 / ratio), first.kind);
+    margin = [quick, " takes ", saving, " less time than ", slow];
+  }
   let verdict: Child = [
-    h("strong", faster === a ? "A" : "B", margin, faster === a ? "B" : "A", "."),
+    h("strong", margin, "."),
     reasons.length > 0 && [" It ", listed(reasons), "."],
   ];
   if (ratio < 1.001) verdict = h("strong", "Their times are level, to within 0.1%.");

@@ -9,6 +9,7 @@ import { sizeList } from "../../model/format";
 import { kindName, kindOf } from "../../model/kind";
 import { mappingOf } from "../../model/mapping";
 import { findGroup, rankingGroups } from "../../model/rankings";
+import { topPage } from "../../model/top_page";
 import { staleBadge, timeFigure } from "../../parts/figures";
 import { cardHead } from "../../parts/layout";
 import { libraryTable } from "../../parts/library_table";
@@ -59,12 +60,13 @@ export async function kernelPicker(
       "Only kernels that are right and timed can be compared.",
       another,
     );
-  const page = countParameter("page", 1);
-  const results = await getTop(key, group[0], page * pageSize, signal);
-  const total =
-    results.length < page * pageSize
-      ? results.length
-      : group.reduce((sum, ranking) => sum + ranking.results, 0);
+  const { number, results, stored } = await topPage(
+    group,
+    Infinity,
+    countParameter("page", 1),
+    pageSize,
+    (end, offset) => getTop(key, group[0], end, offset, signal),
+  );
   const choose = (result: Result): Child => {
     if (result.trial === taken) return h("span.quiet", "Chosen");
     const href = here({ [side]: `${key}:${result.trial}`, from: "", page: "", search: "" });
@@ -93,7 +95,7 @@ export async function kernelPicker(
       `${[problem.name, ...sizeList(problem.problem.sizes)].join(" ")} on ${target}`,
       another,
     ),
-    table("Kernels to choose from", columns, results.slice((page - 1) * pageSize)),
-    pager(page, pageSize, total),
+    table("Kernels to choose from", columns, results),
+    pager(number, pageSize, stored),
   );
 }

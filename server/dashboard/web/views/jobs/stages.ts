@@ -28,7 +28,7 @@ export function stagesCard(job: Job): Child {
       joined(
         [
           isStored
-            ? h("a.name", { href: problemLink(stage.key, place) }, text)
+            ? h("a", { href: problemLink(stage.key, place) }, h("strong", text))
             : h("span.name", text),
           stage.reused && badge("accent", "reused", "Another job found its mapping"),
           stage.positions.length === 0 &&

@@ -3,7 +3,7 @@ import type { Counters, Kernel, Launch, LaunchProfile, PlanTensor } from "../../
 import { h } from "../../core/dom";
 import type { Child } from "../../core/dom";
 import { bytes, capitalized, count, extents, factor, none, percent } from "../../model/format";
-import { kindOf } from "../../model/kind";
+import { isMeasured, kindOf } from "../../model/kind";
 import { requestedBytes, totalTime } from "../../model/profile";
 import { aside, figure, timeFigure } from "../../parts/figures";
 import { card } from "../../parts/layout";
@@ -41,6 +41,8 @@ function launches({ result }: Kernel): HTMLElement {
   ];
   const share = (profile: LaunchProfile): Child =>
     profiles.length > 1 && figure(percent(profile.time_us / totalTime(profiles)), kind);
+  // On a GPU only the time is measured, and the limit is inferred from it.
+  const limitLabel = isMeasured(kind) ? "Likely limit" : "Estimated limit";
   return table<Launch>(
     "Launches",
     [
@@ -65,7 +67,7 @@ function launches({ result }: Kernel): HTMLElement {
         timeFigure(profile.time_us, kind),
         aside(share(profile)),
       ]),
-      cost(kindOf("limit", kind), (profile) => capitalized(profile.limit), "wide"),
+      cost(limitLabel, (profile) => capitalized(profile.limit), "wide"),
     ],
     result.launches,
   );

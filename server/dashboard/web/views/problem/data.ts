@@ -6,8 +6,7 @@ import { trialsOf } from "../../model/trials";
 import type { Trials } from "../../model/trials";
 
 export interface ProblemData {
-  /** At least the winner and the runner-up, where they exist. */
-  top(ranking: Ranking, k: number): Promise<Result[]>;
+  top(ranking: Ranking, k: number, offset: number): Promise<Result[]>;
   trials(ranking: Ranking): Promise<Trials>;
   /** In full. The default mapping is usually among them. */
   firstTrials(ranking: Ranking): Promise<Trial[]>;
@@ -18,14 +17,11 @@ export function problemData(
   { key, program_key }: ProblemSummary,
   signal: AbortSignal,
 ): ProblemData {
-  const tops = new Map<Ranking, (k: number) => Promise<Result[]>>();
+  const tops = remembered((request: string) =>
+    getTop(key, ...(JSON.parse(request) as [Ranking, number, number]), signal),
+  );
   return {
-    top(ranking, k) {
-      const top =
-        tops.get(ranking) ?? remembered((count: number) => getTop(key, ranking, count, signal));
-      tops.set(ranking, top);
-      return top(Math.max(k, 2));
-    },
+    top: (...request) => tops(JSON.stringify(request)),
     trials: remembered(async ({ ranking }) =>
       trialsOf(await getTrialColumns("rankings", ranking, signal)),
     ),

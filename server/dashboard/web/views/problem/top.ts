@@ -10,6 +10,7 @@ import { compareLink, kernelLink } from "../../model/links";
 import { changesBetween, mappingOf } from "../../model/mapping";
 import { slowest, slowestIndex } from "../../model/profile";
 import type { RankingGroup } from "../../model/rankings";
+import type { TopPage } from "../../model/top_page";
 import type { Trials } from "../../model/trials";
 import { actionButton, toast } from "../../parts/controls";
 import { aside, badge, figure, interval, staleBadge, timeFigure } from "../../parts/figures";
@@ -19,12 +20,7 @@ import { bounds, rankText } from "../../parts/result";
 import { pager, table } from "../../parts/table";
 import type { Column } from "../../parts/table";
 
-const pageSize = 100;
-
-/** How many results to ask for: K may be thousands, but only those up to this page are needed. */
-export function resultsNeeded(k: number): number {
-  return Math.min(k, pageSize * countParameter("page", 1));
-}
+export const pageSize = 100;
 
 function countForm(k: number): HTMLElement {
   const input = h("input.short", {
@@ -111,20 +107,16 @@ function launchColumns(): Column<Result>[] {
 export function topCard(
   key: string,
   group: RankingGroup,
-  results: readonly Result[],
+  winner: Result,
+  { number, results, stored, isExact }: TopPage,
   k: number,
   trials: Trials,
 ): Child {
-  const [winner] = results;
-  if (!winner) return false;
   const [ranking] = group;
   const { kind } = ranking;
-  // A kernel that several rankings hold is listed once, so the sum may be too high.
-  const isAll = results.length < resultsNeeded(k);
-  const sum = group.reduce((total, each) => total + each.results, 0);
-  const stored = isAll ? results.length : Math.max(sum, results.length);
   const total = Math.min(k, stored);
-  const title = `Top ${count(total)} of ${isAll || group.length === 1 ? "" : "up to "}${count(stored)}`;
+  const title = `Top ${count(total)} of ${isExact ? "" : "up to "}${count(stored)}`;
+  const isWinner = (result: Result): boolean => result.trial === winner.trial;
   const best = mappingOf(winner.options);
   const [box, compare] = comparison(key);
   const rank = (result: Result): Child =>
@@ -140,7 +132,7 @@ export function topCard(
   const behind = (result: Result): Child => {
     const share = result.timing.median_us / winner.timing.median_us - 1;
     return (
-      result !== winner &&
+      !isWinner(result) &&
       result.stale === winner.stale &&
       figure(`${share < 0 ? "−" : "+"}${percent(Math.round(1000 * Math.abs(share)) / 1000)}`, kind)
     );
@@ -154,7 +146,7 @@ export function topCard(
         result.trial === trials.defaultTrial?.id && badge("plain", "default"),
         result.check?.warning && badge("warning", "weak check", result.check.warning),
         result.launches.length > 1 && badge("plain", `${result.launches.length} launches`),
-        result === winner
+        isWinner(result)
           ? mappingChips(best, 3)
           : changeChips(changesBetween(best, mappingOf(result.options)), 3, false),
       ],
@@ -195,11 +187,12 @@ export function topCard(
       cell: mapping,
     },
   ];
-  const page = Math.min(countParameter("page", 1), Math.ceil(results.length / pageSize));
+  const staleReasons = new Set(results.flatMap((result) => result.stale_reasons));
   const notes = [
     isMeasured(kind)
       ? "A rank with = is a tie with the winner."
       : "An estimate has no interval and no ties.",
+    staleReasons.size > 0 && `Stale times come last: ${[...staleReasons].join("; ")}.`,
     results.some(({ launches }) => launches.length > 1) &&
       "Of several launches, the bounds and resources shown are the slowest one's.",
   ];
@@ -210,10 +203,10 @@ export function topCard(
       compare,
       actionButton("Download CSV", { class: "small" }, () => downloadTop(key, ranking, k)),
     ]),
-    table("Top K", columns, results.slice((page - 1) * pageSize, page * pageSize), {
-      attributes: (result) => ({ class: result === winner && "current" }),
+    table("Top K", columns, results, {
+      attributes: (result) => ({ class: isWinner(result) && "current" }),
     }),
-    total > pageSize && pager(page, pageSize, total),
+    total > pageSize && pager(number, pageSize, total),
     h("div.card-foot", joined(notes, " ")),
   );
 }

@@ -58,7 +58,11 @@ function againstDefault(
   if (point?.id === winner.trial)
     return "The winner is the default mapping. The search found nothing faster.";
   if (winner.gain === 0) return "The default mapping has no time to compare with.";
-  const speed = [figure(factor(winner.gain), winner.timing.kind), " as fast."];
+  const { gain, timing } = winner;
+  const speed =
+    gain > 1.001 && gain < 1.1
+      ? ["Takes ", figure(percent(1 - 1 / gain), timing.kind), " less time."]
+      : [figure(factor(gain), timing.kind), " as fast."];
   if (!point?.microseconds) return speed;
   const ranked = results.find(({ trial }) => trial === point.id);
   const stored = firstTrials.find(({ id }) => id === point.id);

@@ -1,6 +1,6 @@
 // One problem: its program, its winner and why it won, its top K and its search.
 import { getProblem } from "../../api/calls";
-import type { ProblemSummary } from "../../api/types";
+import type { ProblemSummary, Result } from "../../api/types";
 import { address, choiceParameter, countParameter, here, parameter } from "../../core/address";
 import { h } from "../../core/dom";
 import type { Child } from "../../core/dom";
@@ -11,6 +11,7 @@ import { kindName } from "../../model/kind";
 import { kernelLink, problemLink } from "../../model/links";
 import { findGroup, rankingGroups } from "../../model/rankings";
 import type { RankingGroup } from "../../model/rankings";
+import { topPage } from "../../model/top_page";
 import { failureCount } from "../../model/trials";
 import { inlineField, parameterSelect } from "../../parts/controls";
 import {
@@ -27,7 +28,7 @@ import { emptyState } from "../../parts/states";
 import { problemData } from "./data";
 import type { ProblemData } from "./data";
 import { failuresTab, optionsTab, overviewPlots, sizesTab } from "./tabs";
-import { resultsNeeded, topCard } from "./top";
+import { pageSize, topCard } from "./top";
 import { verdictCard } from "./verdict";
 
 function problemHeading(
@@ -99,14 +100,18 @@ async function body(
   const plotted = group.find(({ ranking }) => ranking === parameter("ranking")) ?? head;
   const tab = choiceParameter("tab", ["top", "options", "sizes", "failures"]);
   const k = countParameter("k", 10);
-  const [results, headTrials, trials, firstTrials, relatives] = await Promise.all([
-    head.results > 0 ? data.top(head, tab === "top" ? resultsNeeded(k) : 2) : [],
+  const load = (end: number, offset: number): Promise<Result[]> => data.top(head, end, offset);
+  const [leaders, listed, headTrials, trials, firstTrials, relatives] = await Promise.all([
+    head.results > 0 ? load(2, 0) : [],
+    head.results > 0 && tab === "top"
+      ? topPage(group, k, countParameter("page", 1), pageSize, load)
+      : undefined,
     data.trials(head),
     data.trials(plotted),
     data.firstTrials(head),
     tab === "sizes" ? data.relatives() : undefined,
   ]);
-  const [winner] = results;
+  const [winner] = leaders;
   const failed = failureCount(trials);
   const choice = rankingChoice(group, plotted.ranking);
   const noWinner = (): HTMLElement =>
@@ -117,9 +122,9 @@ async function body(
     );
   const content = {
     top: () =>
-      winner
+      winner && listed
         ? [
-            topCard(problem.key, group, results.slice(0, k), k, headTrials),
+            topCard(problem.key, group, winner, listed, k, headTrials),
             choice,
             overviewPlots(problem, head, winner, trials, signal),
           ]
@@ -144,7 +149,7 @@ async function body(
     ],
     h(
       "div.columns",
-      winner && verdictCard(problem.key, results, headTrials, firstTrials),
+      winner && verdictCard(problem.key, leaders, headTrials, firstTrials),
       program(problem),
     ),
     tabs("tab", tab, [
