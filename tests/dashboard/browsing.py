@@ -52,6 +52,12 @@ def fill(folder, problems, trials):
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
+def use_stand_in(folder):
+    """What is started in the folder from now on finds a GPU."""
+    paths = [str(BUILD / "stand-in"), os.environ.get("LD_LIBRARY_PATH")]
+    folder.environment["LD_LIBRARY_PATH"] = ":".join(filter(None, paths))
+
+
 def tune(server, source, sizes, trials, token=None, **fields):
     """Runs a job on the emulator to its end."""
     problem = {"source": source, "sizes": sizes}

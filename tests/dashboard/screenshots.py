@@ -2,15 +2,28 @@
 
     ~/.cache/tctune/python/bin/python tests/dashboard/screenshots.py OUT [SCENE...]
 
-The scenes are real, stages and fleet, with the emulator's estimates; made-up, with invented times
-that also stand for measurements; empty; and guarded. With none named, all are taken.
+The scenes are real, stages and fleet, with the emulator's estimates; stand-in, whose driver passes
+them off as measurements; made-up, with invented times; empty; and guarded. With none named, all
+are taken.
 """
 
 import json
 import sys
 from pathlib import Path
 
-from browsing import LONG_JOB, MATMUL, NARROW, STAGES, WIDE, Folder, Visitor, chromium, fill, tune
+from browsing import (
+    LONG_JOB,
+    MATMUL,
+    NARROW,
+    ROOT,
+    WIDE,
+    Folder,
+    Visitor,
+    chromium,
+    fill,
+    tune,
+    use_stand_in,
+)
 
 TALLEST = 2400
 
@@ -65,10 +78,27 @@ def real_scene(folder):
 
 def stages_scene(folder):
     server = folder.serve()
-    job = tune(server, STAGES, {"M": 256, "N": 64}, trials=12, options={"fusion": 0})
+    block = (ROOT / "tests/bench/search/block.tc").read_text()
+    job = tune(server, block, {"S": 256, "D": 256, "F": 1024}, trials=14)
     views = result_views(server, job)
-    wanted = ("library", "problem", "problem-options", "kernel-plan", "compare", "job")
-    return server, {name: views[name] for name in wanted}
+    wanted = ("problem", "problem-options", "kernel-plan", "kernel-options", "job")
+    return server, {name: views[name] for name in wanted} | {"library": "/?stages=shown"}
+
+
+def stand_in_scene(folder):
+    """Noise makes ties, and a change of driver makes the first job's times stale."""
+    use_stand_in(folder)
+    folder.environment["TCTUNE_STAND_IN_NOISE"] = "0.08"
+    sizes = {"M": 64, "K": 32, "N": 64}
+    for seed, version in enumerate(["13080", "13090"]):
+        folder.environment["TCTUNE_STAND_IN_VERSION"] = version
+        server = folder.serve()
+        job = tune(server, MATMUL, sizes, trials=6, seed=seed, device="DEVICE_KIND_CUDA")
+    views = result_views(server, job)
+    wanted = ("kernel-plan", "kernel-check", "compare", "job", "workers")
+    return server, {name: views[name] for name in wanted} | {
+        "problem": f"/problems/{job['key']}?k=20"
+    }
 
 
 def fleet_scene(folder):
@@ -114,6 +144,7 @@ def photograph(browser, server, views, out):
 SCENES = {
     "real": real_scene,
     "stages": stages_scene,
+    "stand-in": stand_in_scene,
     "fleet": fleet_scene,
     "made-up": made_up_scene,
     "empty": empty_scene,

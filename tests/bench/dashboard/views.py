@@ -40,6 +40,7 @@ def views_of(server: Any, job: dict[str, str], trials: int) -> dict[str, str]:
         "library, searched": "/?search=M%3D64+h100",
         "library, last page by gain": f"/?order=gain&page={last_page}",
         "problem, K = all": f"{views['problem']}&k={trials}",
+        "problem, K = all, last page": f"{views['problem']}&k={trials}&page={trials}",
     }
 
 

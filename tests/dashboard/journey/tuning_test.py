@@ -9,13 +9,42 @@ import tarfile
 import numpy
 from playwright.sync_api import expect
 
-from browsing import BUILD, ROOT, STAGES, tune
+from browsing import BUILD, ROOT, STAGES, tune, use_stand_in
 
 MARKUP = '<img src=x onerror="document.title=1"><script>alert(1)</script> &amp; </span><b>'
 PROGRAM = f"""# {MARKUP}
 def product(float(M, K) A, float(K, N) B) -> (C) {{
   C(m, n) +=! A(m, k) * B(k, n)
 }}
+"""
+# What a user writes around the C++ snippet. 0x3c00 is 1 as a float16.
+CALLER = """
+#include <cstdio>
+#include <vector>
+extern "C" int cuInit(unsigned), cuDevicePrimaryCtxRetain(void**, int), cuCtxSetCurrent(void*),
+    cuMemAlloc_v2(void*, size_t), cuMemcpyHtoD_v2(void*, const void*, size_t),
+    cuMemcpyDtoH_v2(void*, const void*, size_t);
+
+template <typename T>
+T* upload(const std::vector<T>& values) {
+  T* address = nullptr;
+  cuMemAlloc_v2(&address, values.size() * sizeof(T));
+  cuMemcpyHtoD_v2(address, values.data(), values.size() * sizeof(T));
+  return address;
+}
+
+int main() {
+  void* context = nullptr;
+  if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context)) return 1;
+  float sums[3] = {}, *d_sums = upload<float>({0, 0, 0});
+  int32_t total = 0, *d_total = upload<int32_t>({0});
+  const runtime::Kernel kernel = load_class();
+  launch_class(kernel, upload(std::vector<uint16_t>(24, 0x3c00)), upload<float>({0.5}),
+               upload<int32_t>({10, 20, 30}), d_sums, d_total);
+  cuMemcpyDtoH_v2(sums, d_sums, sizeof sums);
+  cuMemcpyDtoH_v2(&total, d_total, sizeof total);
+  std::printf("%g %g %g %d\\n", sums[0], sums[1], sums[2], total);
+}
 """
 
 
@@ -119,12 +148,14 @@ def test_the_snippets_fit_their_kernel(folder, visit):
     code = copied(page, "C++")
     assert '{runtime::address_of(d_lambda), "float16", shape_lambda, {}}' in code
     assert "shape_lambda[] = {3, 8};" in code
-    code += """void use(const void* x, const float* s, const int32_t* ids, float* y, int32_t* n) {
-      launch_class(load_class(), x, s, ids, y, n);
-    }"""
     compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-Wall", "-Wextra", "-Werror"]
-    compiler += ["-fsyntax-only", "-I", BUILD / "package", "-x", "c++", "-"]
-    subprocess.run(compiler, input=code, text=True, check=True)
+    compiler += [*os.environ.get("CXXFLAGS", "").split(), "-I", BUILD / "package", "-o", "use"]
+    compiler += ["use.cc", BUILD / "codegen/runtime/libtctune_runtime.a"]
+    (folder.path / "use.cc").write_text(code + CALLER)
+    subprocess.run([*compiler, BUILD / "stand-in/libcuda.so.1"], cwd=folder.path, check=True)
+    use_stand_in(folder)
+    ran = subprocess.run(["./use"], cwd=folder.path, env=folder.environment, capture_output=True)
+    assert ran.stdout == b"4 4 4 60\n", ran.stderr
 
 
 def test_a_program_of_many_stages_shows_each_of_them(folder, visit):
@@ -137,6 +168,17 @@ def test_a_program_of_many_stages_shows_each_of_them(folder, visit):
     assert visitor.column("Stages", "Occurs") == ["2×", "1×", "1×", "1×"]
     page.get_by_role("table", name="Stages").get_by_role("link").first.click()
     expect(page.locator(".heading .badge")).to_have_text("stage")
+
+    stored = sum(each["trials_run"] > 0 for each in job["stages"])
+    visitor.open("/")
+    expect(page.locator("tbody a")).to_have_text(["block"])
+    page.get_by_label("Stages").select_option("shown")
+    expect(page.locator("tbody a")).to_have_count(1 + stored)
+    expect(page.locator("tbody .badge", has_text="stage")).to_have_count(stored)
+    visitor.open("/?search=block_")
+    page.get_by_role("link", name="include the stages").click()
+    expect(page.locator("tbody a")).to_have_count(stored)
+    assert server.ask("library?search=is:stage")["total"] == stored > 0
 
     page = visitor.open(f"/problems/{job['key']}/kernels/{job['best']['trial']}?tab=options")
     assert visitor.column("Options by stage", "Stage") == ["Program"] + [
@@ -161,3 +203,18 @@ def test_a_diff_of_stages_names_only_the_stage_that_changed(folder, visit):
     page = visit(server).open(f"/compare?a={sides[0]}&b={sides[1]}")
     rows = page.get_by_role("table", name="Options").locator("tbody tr").all_inner_texts()
     assert [row.split() for row in rows] == [["Stage", "2"], ["vector_width", "1", "4"]]
+
+
+def test_kernels_of_another_schedule_are_told_apart(folder, visit):
+    server = folder.serve()
+    for options in [
+        {"schedule": "SCHEDULE_GENERAL"},
+        *({"tile": [16, 16, 16], "thread_tile": [rows, 1, 4]} for rows in (1, 2)),
+    ]:
+        pins = {"schedule": "SCHEDULE_TILED"} | options
+        job = tune(server, PROGRAM, {"M": 16, "K": 16, "N": 16}, trials=1, options=pins)
+    visitor = visit(server)
+    visitor.open(f"/problems/{job['key']}")
+    mappings = visitor.column("Top K", "Mapping, and changes from it")
+    assert "general" in mappings[0]
+    assert len(set(mappings)) == len(mappings) == 3

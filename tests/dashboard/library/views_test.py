@@ -79,6 +79,14 @@ def test_the_top_k_follows_k_and_downloads(library, visit):
     with open(started.value.path(), encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == 120
 
+    # A page past the end is the last, and only its own results travel.
+    with page.expect_response(re.compile("offset=200")) as asked:
+        visitor.open(f"/problems/{key}?{ESTIMATED}&k=9999&page=77")
+    assert len(asked.value.json()["results"]) == 34
+    assert visitor.column("Top K", "Rank") == [str(rank) for rank in range(201, 235)]
+    visitor.open(f"/compare?from={key}:estimated:h100&page=77")
+    expect(page.get_by_role("navigation", name="Pages")).to_contain_text("221–234 of 234")
+
 
 def test_measurements_show_intervals_ties_and_staleness(library, visit):
     key = library.long_job["key"]
@@ -92,6 +100,7 @@ def test_measurements_show_intervals_ties_and_staleness(library, visit):
     ]
     mappings = visitor.column("Top K", "Mapping, and changes from it")
     assert ["stale" in text for text in mappings] == [each["stale"] for each in results]
+    expect(page.locator(".top-k .card-foot")).to_contain_text(results[-1]["stale_reasons"][0])
     timing = results[0]["timing"]
     interval = f"{timing['low_us']:#.3g} µs to {timing['high_us']:#.3g} µs"
     assert visitor.column("Top K", "95% interval")[0] == interval
