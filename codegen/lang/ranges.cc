@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "codegen/lang/limits.h"
 #include "codegen/lang/resolver.h"
@@ -45,18 +47,21 @@ void RangeInference::pin(int index, const Interval& range) {
 
 void RangeInference::add_reads(const Node& node) {
   needed_ |= facts_of(node).indices;
-  collect(node, false, 0);
+  std::vector<Guard> guards;
+  collect(node, guards, 0);
 }
 
-void RangeInference::collect(const Node& node, bool guarded, IndexSet tested) {
+void RangeInference::collect(const Node& node, std::vector<Guard>& guards, IndexSet tested) {
   if (!facts_of(node).reads) return;
   for (size_t position = 0; position < node.operands.size(); ++position) {
     if (node.operation == Operation::kRead)
-      conditions_.push_back({&node, position, guarded, tested});
+      conditions_.push_back({&node, position, guards, tested});
     if (node.operation == Operation::kSelect && position > 0) {
-      collect(*node.operands[position], true, tested | facts_of(*node.operands[0]).bare_indices);
+      guards.push_back({node.operands[0].get(), position == 1});
+      collect(*node.operands[position], guards, tested | facts_of(*node.operands[0]).bare_indices);
+      guards.pop_back();
     } else {
-      collect(*node.operands[position], guarded, tested);
+      collect(*node.operands[position], guards, tested);
     }
   }
 }
@@ -70,6 +75,13 @@ std::string RangeInference::describe(const Condition& condition) const {
   const Tensor& tensor = scope_.program.tensors[condition.read->integer];
   return fmt::format("dimension {} of '{}', whose size is {}", condition.dimension, tensor.name,
                      tensor.shape[condition.dimension]);
+}
+
+std::string RangeInference::describe(const Condition& condition, const Finding& finding) const {
+  return fmt::format("the subscript is {}{}, which is out of bounds for {}",
+                     integer_spelling(finding.value),
+                     scope_.describe(finding.witness, facts_of(condition.subscript()).indices),
+                     describe(condition));
 }
 
 const Box& RangeInference::solve() {
@@ -110,12 +122,12 @@ bool RangeInference::solve_index(int index) {
     if (candidates.empty()) {
       scope_.source.fail(
           facts_of(*condition.read).offset,
-          fmt::format("the range of '{}' is empty: no value{} keeps this read inside {}{}; {}",
-                      scope_.statement.indices[index].text, is_left ? " from 0 up" : "",
-                      describe(condition),
-                      bounds.empty() ? "" : ", and suits the earlier reads too",
-                      condition.guarded ? "a guard does not widen a range, so give one with 'where'"
-                                        : "check the sizes"));
+          fmt::format(
+              "the range of '{}' is empty: no value{} keeps this read inside {}{}; {}",
+              scope_.statement.indices[index].text, is_left ? " from 0 up" : "",
+              describe(condition), bounds.empty() ? "" : ", and suits the earlier reads too",
+              condition.is_guarded() ? "a guard does not widen a range, so give one with 'where'"
+                                     : "check the sizes"));
     }
     bounds.push_back({&condition, intersect(domain, hull(solutions->front(), solutions->back()))});
   }
@@ -136,7 +148,7 @@ void RangeInference::warn_if_narrowed(int index, const Interval& domain,
   Interval unguarded = domain;
   Interval widest = range;
   for (const Bound& bound : bounds) {
-    if (!bound.condition->guarded) unguarded = intersect(unguarded, bound.span);
+    if (!bound.condition->is_guarded()) unguarded = intersect(unguarded, bound.span);
     if (is_bounded(bound.span)) widest = hull(widest, bound.span);
   }
   for (const auto& [condition, span] : bounds) {
@@ -145,7 +157,7 @@ void RangeInference::warn_if_narrowed(int index, const Interval& domain,
     const Interval wanted = shifted ? unguarded : intersect(unguarded, widest);
     const bool cuts = (span.low == range.low && wanted.low < range.low) ||
                       (span.high == range.high && wanted.high > range.high);
-    if (!condition->guarded || !cuts) continue;
+    if (!condition->is_guarded() || !cuts) continue;
     scope_.source.warn(
         facts_of(*condition->read).offset,
         fmt::format("this guarded read narrows '{0}' to {1}, because a guard does not "
@@ -175,33 +187,47 @@ void RangeInference::fail_open() const {
 }
 
 void RangeInference::check_preconditions() const {
-  std::set<std::tuple<const Node*, size_t, bool>>
-      checked;  // the uses of a binding repeat its reads
+  // The uses of a binding repeat its reads, perhaps under other guards.
+  std::map<std::tuple<const Node*, size_t, bool>, std::vector<const Condition*>> uses;
+  const auto uses_of = [&](const Condition& condition) -> std::vector<const Condition*>& {
+    return uses[{condition.read, condition.dimension, condition.is_guarded()}];
+  };
   for (const Condition& condition : conditions_) {
-    if (condition.used ||
-        !checked.emplace(condition.read, condition.dimension, condition.guarded).second)
-      continue;
-    const Facts& facts = facts_of(condition.subscript());
+    if (!condition.used) uses_of(condition).push_back(&condition);
+  }
+  for (const Condition& condition : conditions_) {
+    if (condition.used || uses_of(condition).front() != &condition) continue;
     const Finding finding = scope_.solver.check(condition.subscript(), allowed_by(condition), box_);
     const int offset = facts_of(*condition.read).offset;
     if (finding.verdict == Finding::Verdict::kStays) continue;
     if (finding.verdict == Finding::Verdict::kUnknown) {
-      scope_.source.warn(offset,
-                         fmt::format("{} may fall outside {}; it is then clamped",
-                                     facts.reads ? "this subscript depends on data and"
+      scope_.source.warn(offset, fmt::format("{} may fall outside {}; it is then clamped",
+                                             facts_of(condition.subscript()).reads
+                                                 ? "this subscript depends on data and"
                                                  : "as far as can be proved, this subscript",
-                                     describe(condition)));
+                                             describe(condition)));
       continue;
     }
-    const std::string problem = fmt::format(
-        "the subscript is {}{}, which is out of bounds for {}", integer_spelling(finding.value),
-        scope_.describe(finding.witness, facts.indices), describe(condition));
-    if (!condition.guarded) {
-      scope_.source.fail(offset,
-                         problem + "; narrow a range with 'where', or guard the read with ?:");
+    if (!condition.is_guarded()) {
+      scope_.source.fail(offset, describe(condition, finding) +
+                                     "; narrow a range with 'where', or guard the read with ?:");
     }
-    scope_.source.warn(offset, "this read relies on its guard: " + problem);
+    scope_.source.warn(offset, judge_guards(uses_of(condition), finding));
   }
+}
+
+std::string RangeInference::judge_guards(const std::vector<const Condition*>& uses,
+                                         const Finding& unguarded) const {
+  for (const Condition* use : uses) {
+    const Finding guarded =
+        scope_.solver.check_under(use->guards, use->subscript(), allowed_by(*use), box_);
+    if (guarded.verdict == Finding::Verdict::kStays) continue;
+    return fmt::format(
+        "this read relies on its guard: {}; unless the guard prevents that, it is clamped",
+        describe(*use, guarded.verdict == Finding::Verdict::kLeaves ? guarded : unguarded));
+  }
+  return "this read relies on its guard, which keeps it in bounds; without the guard, " +
+         describe(*uses.front(), unguarded);
 }
 
 }  // namespace tctune::lang

@@ -25,10 +25,11 @@ class RangeInference {
   struct Condition {
     const Node* read;
     size_t dimension;
-    bool guarded;
+    std::vector<Guard> guards;
     IndexSet tested;  // the indices that its guards compare
     bool used = false;
 
+    bool is_guarded() const { return !guards.empty(); }
     const Node& subscript() const { return *read->operands[dimension]; }
   };
 
@@ -38,9 +39,13 @@ class RangeInference {
     Interval span;
   };
 
-  void collect(const Node& node, bool guarded, IndexSet tested);
+  void collect(const Node& node, std::vector<Guard>& guards, IndexSet tested);
   Interval allowed_by(const Condition& condition) const;
   std::string describe(const Condition& condition) const;
+  std::string describe(const Condition& condition, const Finding& finding) const;
+  // The warning for a subscript that leaves its dimension but for the guards of these uses.
+  std::string judge_guards(const std::vector<const Condition*>& uses,
+                           const Finding& unguarded) const;
   bool solve_index(int index);
   void warn_if_narrowed(int index, const Interval& domain, const std::vector<Bound>& bounds) const;
   [[noreturn]] void fail_open() const;

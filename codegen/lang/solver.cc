@@ -68,6 +68,24 @@ Finding extreme_of(const Linear& sum, Box box, bool greatest) {
   return {Verdict::kLeaves, std::move(box), value};
 }
 
+// Bounds a linear node by taking from it, or adding to it, what a linear guard keeps at 0 or above.
+Interval bounds_from_orders(const Node& node, const Premises& premises, const Box& box) {
+  Interval bounds = premises.values_in(box);
+  for (const auto& [low, high, gap] : premises.orders()) {
+    for (const Number sign : {1, -1}) {
+      Linear sum = {.constant = -sign * gap};
+      if (!add_linear(node, 1, sum) || !add_linear(*high, sign, sum) ||
+          !add_linear(*low, -sign, sum)) {
+        break;
+      }
+      const Number extreme = extreme_of(sum, box, sign > 0).value;
+      if (sign > 0) bounds.high = std::min(bounds.high, extreme);
+      if (sign < 0) bounds.low = std::max(bounds.low, extreme);
+    }
+  }
+  return bounds;
+}
+
 std::vector<Interval> solve_linear(const Linear& sum, const Interval& allowed, Box box, int index) {
   box[index] = {0, 0};
   // What is left for factor * index.
@@ -146,6 +164,32 @@ Finding Solver::check(const Node& node, const Interval& allowed, const Box& box)
   for (const bool greatest : {true, false}) {
     Finding extreme = extreme_of(sum, box, greatest);
     if (!allowed.contains(extreme.value)) return extreme;
+  }
+  return {};
+}
+
+Finding Solver::check_under(const std::vector<Guard>& guards, const Node& node,
+                            const Interval& allowed, const Box& box) {
+  if (work_on_guards_ > kMaxRangeWork) return {Verdict::kUnknown};
+  const Premises premises(guards, node);
+  std::vector<Box> pending = {box};
+  for (int pieces = 0; !pending.empty(); ++pieces) {
+    work_on_guards_ += premises.cost() + std::ssize(box) * (1 + std::ssize(premises.orders()));
+    if (pieces > kMostPieces || work_on_guards_ > kMaxRangeWork) return {Verdict::kUnknown};
+    Box piece = std::move(pending.back());
+    pending.pop_back();
+    const Interval values = bounds_from_orders(node, premises, piece);
+    if (values.empty() || allowed.contains(values)) continue;
+    const std::optional<size_t> index = widest_index(piece, premises.indices());
+    if (!index) {
+      return {values.is_point() ? Verdict::kLeaves : Verdict::kUnknown, std::move(piece),
+              values.low};
+    }
+    const auto [lower, upper] = halves(piece[*index]);
+    for (const Interval& half : {upper, lower}) {
+      piece[*index] = half;
+      pending.push_back(piece);
+    }
   }
   return {};
 }

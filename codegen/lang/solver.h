@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "codegen/lang/guards.h"
 #include "codegen/lang/intervals.h"
 #include "codegen/lang/source.h"
 
@@ -29,6 +30,10 @@ class Solver {
   explicit Solver(const Source& source) : source_(source) {}
 
   Finding check(const Node& node, const Interval& allowed, const Box& box);
+  // The same where the guards hold, for a node that reads nothing. This only words a warning, so
+  // past kMaxRangeWork it answers kUnknown. Other guards, or the data, may rule a witness out.
+  Finding check_under(const std::vector<Guard>& guards, const Node& node, const Interval& allowed,
+                      const Box& box);
 
   // The values of one index for which the node stays inside `allowed` whatever values the other
   // indices take in the box, as ascending intervals. Nothing if the node is of no solvable form.
@@ -43,6 +48,7 @@ class Solver {
 
   const Source& source_;
   int64_t work_ = 0;
+  int64_t work_on_guards_ = 0;
 };
 
 }  // namespace tctune::lang

@@ -119,6 +119,62 @@ TEST(Ranges, AreNotWidenedByGuards) {
   EXPECT_THAT(program_of("float(8) x", "y(p) = p % 2 == 0 ? x(p) : -x(p)").warnings, IsEmpty());
 }
 
+TEST(Guards, TheWarningSaysWhetherTheyKeepTheReadInside) {
+  const auto warnings = [](std::string_view value) {
+    return warnings_of(
+        program_of("float(N) x",
+                   fmt::format("y +=! {} where p in 0:N, t in 0:N, q = p + t - 1, v = x(q)", value),
+                   {{"N", 1'000'000}}));
+  };
+  for (const char* value :
+       {"q >= 0 && q < N ? v : 0", "q < 0 || !(q < N) ? 0 : v", "q < 0 ? 0 : q >= N ? 1 : v",
+        "t <= p ? x(p - t) : 0", "p == 0 ? 0 : x(p - 1)", "N < 9 ? x(N) : 0",
+        "q >= 0 && q % 2 == 0 && q / 2 < N / 2 ? x(q / 2 + N / 2) : 0",
+        "x(p) > 0 && p > 0 ? x(p - 1) : 0"}) {
+    EXPECT_THAT(warnings(value), ElementsAre(HasSubstr("keeps it in bounds"))) << value;
+  }
+  for (const char* value :
+       {"q >= 0 && q <= N ? v : 0", "q >= 0 || q < N ? v : 0", "q >= 0 && q < N ? 0 : v",
+        "(q >= 0 && q < N ? v : 0) + (q >= 0 ? v : 0)", "t <= p ? x(p - t - 1) : 0",
+        "x(p) > 0 ? x(p - 1) : 0"}) {
+    EXPECT_THAT(warnings(value), ElementsAre(HasSubstr("it is clamped"))) << value;
+  }
+  EXPECT_THAT(warnings("p < N - 2 ? x(p + 3) : 0"), ElementsAre(HasSubstr("at p = 999997,")));
+}
+
+TEST(Guards, AgreeWithEnumeration) {
+  std::mt19937 random(1);
+  const auto between = [&](int low, int high) {
+    return low + static_cast<int>(random() % (high - low + 1));
+  };
+  int kept = 0;
+  for (int round = 0; round < 600; ++round) {
+    const int a = between(-2, 2);
+    const int b = round % 2 == 0 ? a : between(-2, 2);
+    const int low = between(-3, 3);
+    const int high = between(2, 9);
+    const int divisor = between(1, 2);
+    bool leaves = false;
+    for (int point = 0; point < 8 * 4; ++point) {
+      const int tested = point / 4 + a * (point % 4);
+      const int dividend = point / 4 + b * (point % 4) - 1;
+      leaves =
+          leaves || (tested > low && tested <= high && (dividend < 0 || dividend / divisor > 5));
+    }
+    const std::string body = fmt::format(
+        "y +=! p + {0} * t > {1} && p + {0} * t <= {2} ? x((p + {3} * t - 1) / {4}) : 0"
+        " where p in 0:8, t in 0:4",
+        a, low, high, b, divisor);
+    const Program program = program_of("float(6) x", body);
+    if (program.warnings.empty() && !leaves) continue;
+    EXPECT_THAT(warnings_of(program),
+                ElementsAre(HasSubstr(leaves ? "it is clamped" : "keeps it in bounds")))
+        << body;
+    kept += leaves ? 0 : 1;
+  }
+  EXPECT_GT(kept, 100);
+}
+
 TEST(Ranges, ThatStartAboveZeroAreFilledBelow) {
   const Program shifted = program_of("float(7) x", "y(p) = x(p-2)");
   EXPECT_THAT(first_output(shifted).shape, ElementsAre(9));
