@@ -10,7 +10,7 @@ tctune_library(tctune_codegen
     schedule/arrangement.cc schedule/axis_group.cc schedule/contraction.cc
     schedule/contraction_mapping.cc schedule/contraction_schedule.cc
     schedule/cooperative_schedule.cc schedule/decisions.cc schedule/elements.cc
-    schedule/equal_stages.cc schedule/reindexing.cc
+    schedule/compared_values.cc schedule/equal_stages.cc schedule/reindexing.cc
     schedule/footprint.cc schedule/fusion.cc schedule/general_schedule.cc schedule/inlining.cc
     schedule/mapping_space.cc schedule/operand_tile.cc schedule/option_points.cc schedule/pins.cc
     schedule/pipeline.cc schedule/prefetch.cc schedule/register_tiles.cc schedule/row_kernel.cc

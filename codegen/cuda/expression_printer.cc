@@ -231,6 +231,7 @@ class ExpressionPrinter {
         {Op::kRemainder, {"fmod", kAtom, "integer_remainder"}},
         {Op::kMinimum, {"fmin", kAtom, "smaller"}},
         {Op::kMaximum, {"fmax", kAtom, "larger"}}};
+    if (!node.name.empty()) return call(node.name, operands);  // an intrinsic that rounds
     const Spelling& spelling = kSpellings.at(node.op);
     if (!is_float(node.type)) return typed_call(spelling.on_integers, node.type, operands);
     if (spelling.precedence == kAtom) return builtin(spelling.on_floats, node.type, operands);

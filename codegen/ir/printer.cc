@@ -108,6 +108,7 @@ std::string to_string(const Expression& expression) {
     case Op::kCall:
       return fmt::format("{}({})", node.name, list(node.operands));
     default:
+      if (!node.name.empty()) return fmt::format("{}({})", node.name, list(node.operands));
       if (std::isalpha(name[0]) != 0) return fmt::format("{}({})", name, list(node.operands));
       return fmt::format("({} {} {})", operand_text(node.operands[0]), name,
                          operand_text(node.operands[1]));

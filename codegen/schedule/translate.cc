@@ -7,6 +7,7 @@
 
 #include "codegen/ir/access.h"
 #include "codegen/ir/index.h"
+#include "codegen/schedule/compared_values.h"
 
 namespace tctune::codegen {
 namespace {
@@ -58,11 +59,23 @@ Op value_operator(Operation operation) {
   return kOperators.at(operation);
 }
 
+// The operation in a form that the compiler neither contracts nor approximates, or nothing if it
+// needs none. A product is contracted only into a sum.
+Expression rounded_operation(const lang::Node& node, const ir::Expressions& operands) {
+  const bool divides = node.operation == Operation::kDivide || node.function == "fdivide";
+  const bool adds = node.operation == Operation::kAdd || node.operation == Operation::kSubtract;
+  if (!is_float(node.type) || (!adds && !divides)) return {};
+  const char* const name = divides ? "div" : node.operation == Operation::kAdd ? "add" : "sub";
+  return ir::operation(
+      divides ? Op::kDivide : value_operator(node.operation), node.type, operands,
+      fmt::format("__{}{}_rn", node.type == ScalarType::kFloat64 ? 'd' : 'f', name));
+}
+
 class ValueTranslator {
  public:
   ValueTranslator(const std::vector<ir::Buffer>& buffers, ir::Expressions indices,
-                  lang::Numerics numerics)
-      : buffers_(buffers), indices_(std::move(indices)), numerics_(numerics) {}
+                  lang::Numerics numerics, const NodeSet& compared)
+      : buffers_(buffers), indices_(std::move(indices)), numerics_(numerics), compared_(compared) {}
 
   Expression operator()(const lang::Expression& source) {
     if (const auto known = seen_.find(source.get()); known != seen_.end()) return known->second;
@@ -98,6 +111,9 @@ class ValueTranslator {
       Expression index = index_operation(node.operation, operands);
       if (index ? ir::index_type(index->range) == ScalarType::kInt32 : false) return index;
     }
+    if (compared_.contains(&node)) {
+      if (Expression rounded = rounded_operation(node, operands)) return rounded;
+    }
     // CUDA's fast powf is NaN for every negative base.
     const bool needs_sign = node.function == "pow" && node.type == ScalarType::kFloat32 &&
                             numerics_ == lang::Numerics::kFast;
@@ -115,6 +131,7 @@ class ValueTranslator {
   const std::vector<ir::Buffer>& buffers_;
   ir::Expressions indices_;
   lang::Numerics numerics_;
+  const NodeSet& compared_;
   std::unordered_map<const lang::Node*, Expression> seen_;
 };
 
@@ -140,7 +157,7 @@ void order_by_layout(ir::Expressions& axes, const Expression& value) {
 }
 
 Step translate_statement(const lang::Statement& statement, const std::vector<ir::Buffer>& buffers,
-                         lang::Numerics numerics) {
+                         lang::Numerics numerics, const NodeSet& compared) {
   const ir::Buffer& buffer = buffers[statement.tensor];
   Step step{.tensor = statement.tensor, .reduction = statement.reduction};
   ir::Expressions left;
@@ -154,7 +171,7 @@ Step translate_statement(const lang::Statement& statement, const std::vector<ir:
     indices.push_back(variable + axis.begin);
   }
   step.element = ir::load(buffer, left);
-  step.value = ValueTranslator(buffers, indices, numerics)(statement.value);
+  step.value = ValueTranslator(buffers, indices, numerics, compared)(statement.value);
   order_by_layout(step.reduced, step.value);
   if (step.reduced.empty() && step.reduction != lang::Reduction::kNone) {
     const Expression identity = identity_of(step.reduction, buffer->type);
@@ -173,10 +190,11 @@ std::vector<Step> translate(const lang::Program& program) {
     buffers.push_back(
         ir::make_buffer(tensor.canonical_name, tensor.type, ir::Space::kGlobal, tensor.shape));
   }
+  const NodeSet compared = compared_values(program);
   std::vector<Step> steps;
   steps.reserve(program.statements.size());
   for (const lang::Statement& statement : program.statements) {
-    steps.push_back(translate_statement(statement, buffers, program.numerics));
+    steps.push_back(translate_statement(statement, buffers, program.numerics, compared));
   }
   return steps;
 }

@@ -92,6 +92,37 @@ def test_a_gradient_in_half_precision_runs_as_a_kernel():
     )
 
 
+@pytest.mark.parametrize("numerics", ["strict", "fast"])
+def test_a_maximum_has_a_winner_wherever_a_kernel_could_contract(numerics):
+    """The product is hoisted out of the reduction's loop, but is next to its sum elsewhere."""
+    program = tctune.define(
+        """def f(float(R, K) C, float(R) A, float(R) B) -> (Y, Z) {
+          Y(r) max=! C(r, k) + A(r) * B(r)
+          T(r) = A(r) * A(r)
+          Z(r) min=! C(r, k) - T(r)
+        }""",
+        backend="emulator",
+        numerics=numerics,
+    )
+    c = random(64, 12)
+    y, z = program(c, random(64).detach(), random(65).detach()[1:])
+    expected = torch.autograd.grad((c.amax(1) + 2 * c.amin(1)).sum(), c)
+    torch.testing.assert_close(torch.autograd.grad((y + 2 * z).sum(), c), expected)
+
+
+def test_a_term_reaches_the_maximum_that_it_won(fresh):
+    program = tctune.define(
+        """def f(float(R, K) C, float(R) A, float(R) B) -> (Wins) {
+          S(r, k) = A(r) * B(r) + C(r, k)
+          Top(r) max=! S(r, k)
+          Wins(r, k) = S(r, k) >= Top(r)
+        }"""
+    )
+    c, (a, b) = random(256, 5).detach(), random(2, 256).detach()
+    kernel = program.tune(c, a, b, options={"fusion": 1}, trials=1, progress=False).kernel
+    assert torch.equal(kernel(c, a, b, backend="emulator"), c == c.amax(1, keepdim=True))
+
+
 def test_only_what_is_needed_is_differentiated():
     scaled = tctune.define("""
     def scaled(float(N) X, float(N) W) -> (Sign, Y) {
