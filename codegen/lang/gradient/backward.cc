@@ -34,8 +34,8 @@ bool has_poles(const Formula& value) {
 
 class ReversePass {
  public:
-  ReversePass(const Source& source, Flow& flow)
-      : source_(source), flow_(flow), forward_(std::exchange(flow.steps, {})) {}
+  ReversePass(const Source& source, Flow& flow, bool save)
+      : source_(source), flow_(flow), save_(save), forward_(std::exchange(flow.steps, {})) {}
 
   Backward run(const std::vector<int>& wanted) {
     sums_.resize(flow_.tensors.size());
@@ -165,7 +165,11 @@ class ReversePass {
     const bool rounds = is_half_precision(term->type) && term->kind == Kind::kOperator;
     const Formula stored =
         rounds ? Formula({.kind = Kind::kCast, .type = term->type, .operands = {term}}) : term;
-    const Formula wins = equal(stored, flow_.element(step.tensor, step.left));
+    // Within one program a term that is compared has one value. A saved result may come from a
+    // device that rounds in another way, and then equals no term.
+    const Formula best =
+        save_ ? reduce(step, "_best", step.reduction, term) : flow_.element(step.tensor, step.left);
+    const Formula wins = equal(stored, best);
     return {{wins}, gradient / reduce(step, "_ties", Reduction::kSum, choice(wins, 1, 0))};
   }
 
@@ -210,6 +214,7 @@ class ReversePass {
 
   const Source& source_;
   Flow& flow_;  // its steps are those of the reverse pass while that runs
+  bool save_;
   std::vector<Step> forward_;
   std::vector<bool> active_;  // by forward tensor: whether it depends on a wanted input
   std::vector<Sum> sums_;     // by forward tensor
@@ -219,8 +224,8 @@ class ReversePass {
 
 }  // namespace
 
-Backward run_backward(const Source& source, Flow& flow, const std::vector<int>& wanted) {
-  return ReversePass(source, flow).run(wanted);
+Backward run_backward(const Source& source, Flow& flow, const std::vector<int>& wanted, bool save) {
+  return ReversePass(source, flow, save).run(wanted);
 }
 
 }  // namespace tctune::lang::gradient

@@ -26,6 +26,7 @@ struct Backward {
 };
 
 // The reverse pass, for the inputs at these positions. Adds the tensors that it needs to `flow`.
-Backward run_backward(const Source& source, Flow& flow, const std::vector<int>& wanted);
+// With `save`, the forward program's tensors will come from another run.
+Backward run_backward(const Source& source, Flow& flow, const std::vector<int>& wanted, bool save);
 
 }  // namespace tctune::lang::gradient

@@ -188,8 +188,10 @@ std::optional<Formula> pull_back(const Formula& function, size_t argument, const
     const bool is_wide = is_float(operand->type) && function->type != ScalarType::kFloat64;
     return is_wide || only_compares ? operand : cast(function->type, operand);
   };
+  // A saved result may have been rounded in another way, so it cannot say which argument it is.
+  const bool picks = only_compares || function.is("copysign");
   std::map<std::string, Formula> names = {
-      {"g", gradient}, {"f", result}, {"x", widened(function[argument])}};
+      {"g", gradient}, {"f", picks ? function : result}, {"x", widened(function[argument])}};
   if (function->operands.size() > 1) names.emplace("y", widened(function[argument == 0 ? 1 : 0]));
   return Instance(function->type, std::move(names)).of(*rule);
 }

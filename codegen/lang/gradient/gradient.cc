@@ -116,7 +116,7 @@ Gradient differentiate(const PlainProblem& problem, const GradientOptions& optio
   const gradient::WorkLimit limit;
   Flow flow = flow_of(source, definition, checked);
   const std::vector<int> wanted = wanted_inputs(source, definition, flow, options.wrt);
-  const gradient::Backward backward = gradient::run_backward(source, flow, wanted);
+  const gradient::Backward backward = gradient::run_backward(source, flow, wanted, options.save);
   for (const gradient::Search& search : backward.searches) {
     warn_about_search(source, flow, search, problem.sizes);
   }

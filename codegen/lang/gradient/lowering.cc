@@ -6,6 +6,7 @@
 #include <array>
 
 #include "codegen/lang/builder.h"
+#include "codegen/lang/gradient/clamps.h"
 #include "codegen/lang/gradient/inference.h"
 #include "codegen/lang/limits.h"
 #include "codegen/lang/resolver.h"
@@ -188,6 +189,7 @@ class Lowering {
       (is_left ? step.left : step.reduced)
           .push_back(*std::ranges::find(ranges, moving, &Range::index));
     }
+    step.value = with_clamps(flow_, step);
     assign(std::move(step), previous);
   }
 

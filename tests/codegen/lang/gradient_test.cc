@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -294,7 +295,8 @@ TEST(Gradient, OfEveryExampleKeepsItsTypesAndAddsNoWarningButForGuards) {
       EXPECT_EQ(outputs[position].type, inputs[position].type);
       EXPECT_EQ(outputs[position].shape, inputs[position].shape);
     }
-    EXPECT_THAT(backward.warnings, Each(HasSubstr("this read relies on its guard")));
+    EXPECT_THAT(backward.warnings,
+                Each(HasSubstr("this read relies on its guard, which keeps it in bounds")));
     // Widening the gradient's own text must work too. Its constants are then only floats.
     const Gradient wide{.source = widened(gradient.source),
                         .name = gradient.name,
@@ -431,6 +433,29 @@ TEST(Gradient, OfGathersFollowsTheClamping) {
   });
 }
 
+TEST(Gradient, OfAReadThatItsGuardLetsOutFollowsTheClamping) {
+  expect_all_right({
+      {"float(N) x, float(M) w", "y(p) = w(p) > 0 ? x(p - 1) * w(p) : 0 where p in 0:M"},
+      {"float(N) x, float(K) w",
+       "y(p) +=! (q >= 0 ? x(q) : 0.0) * w(t) where p in 0:N, t in 0:K, q = p + t - 1"},
+      {"float(N) x", "y(p) = p <= N ? x(int64(p)) : x(2) where p in 0:N + 3"},
+      {"float(N, M) x", "y(p, q) = p != q ? x(q - 1, 2 * p) : 1 where p in 0:N, q in 0:M"},
+      {"float(N) x", "y(p) = (p > 0 ? v : 0) + (p < 3 ? v * v : 0) where p in 0:N, v = x(p - 1)"},
+      {"float(N, M) x", "y(p) max=! p >= 0 ? x(p + t, t) * t : 0 where p in 0:N, t in 0:3"},
+  });
+  for (const char* kept :
+       {"y(p) = p == 0 ? 0 : x(p - 1) where p in 0:N",
+        "y(p) = p < 2 || p >= 2 * N + 2 ? 0 : x((p - 2) / 2) where p in 0:2 * N + 4",
+        "y(p) +=! t <= p ? x(p - t) : 0 where p in 0:N, t in 0:N",
+        "y(p) +=! q >= 0 && q < 2 * N ? x(q / 2) : 0 where p in 0:9, t in 0:3, q = p - t",
+        "y(p) = x(p) > 0 ? x(p) : 0 where p in 0:3"}) {
+    const std::string source = definition("double(N) x", kept);
+    expect_right_at_all_sizes(source);
+    const std::string forward = gradient_of(source, {.save = true}).source;
+    EXPECT_THAT(forward, AllOf(Not(HasSubstr("x(min")), Not(HasSubstr("x(max"))));
+  }
+}
+
 std::string random_subscript(std::mt19937& random, int depth) {
   const auto pick = [&](std::initializer_list<const char*> words) {
     return std::string(words.begin()[random() % words.size()]);
@@ -486,6 +511,24 @@ TEST(Gradient, OfRandomSubscripts) {
   EXPECT_GT(general, 60);
 }
 
+TEST(Gradient, OfRandomGuardedSubscripts) {
+  for (int seed = first_seed(); seed < first_seed() + 100 && !HasFailure(); ++seed) {
+    std::mt19937 random(seed);
+    const std::string subscript = random_subscript(random, 1 + seed % 2);
+    const auto test = [&] {
+      constexpr std::array kTests = {">= 0", "< N", "> 0", "<= N", "!= 0", "== 1", "< 2"};
+      const std::string tested = random() % 3 > 0 ? subscript : random_subscript(random, 1);
+      return fmt::format("{} {}", tested, kTests.at(random() % kTests.size()));
+    };
+    const std::string first = test();
+    const std::string second = test();
+    const std::string body = fmt::format(
+        "y(p, q) +=! ({} {} {} ? x({}) : x(t)) * w(t) where p in 0:5, q in 0:2, t in 0:K", first,
+        seed % 4 == 0 ? "||" : "&&", second, subscript);
+    expect_right_at_all_sizes(definition("double(N) x, double(K) w", body), 3);
+  }
+}
+
 TEST(Gradient, OfRandomPrograms) {
   int checked = 0;
   for (int seed = first_seed(); seed < first_seed() + 100 && !HasFailure(); ++seed) {
@@ -513,6 +556,17 @@ TEST(Gradient, OfAGradient) {
     const Gradient second = gradient_of(first);
     SCOPED_TRACE(second.source);
     Experiment(first, sizes).expect_finite_differences(second);
+  }
+}
+
+TEST(Gradient, OfAGradientServesAllSizes) {
+  for (const char* body :
+       {"y(p) max=! sin(x(p + t)) * w(t) + x(t)", "y *=! x(p) * w(p)",
+        "y(p) +=! x(2 * p + t) * w(t)",
+        "y(p) +=! (q >= 0 && q < N ? x(q) : 0.0) * w(t) where p in 0:N, t in 0:K, q = p + t - 1",
+        "y(p) = w(p) > 0 ? x(p - 1) * x(p + 1) : 0 where p in 0:K",
+        "y(p) = fmax(x(p) * x(p), w(p)) / (1 + exp(-x(p)))"}) {
+    expect_right_at_all_sizes(gradient_of(definition("double(N) x, double(K) w", body)).source, 6);
   }
 }
 
@@ -553,6 +607,15 @@ TEST(Gradient, FindsTheMaximumOfRoundedTerms) {
   const Program backward = backward_of(gradient_of(source), analyze(source, {}));
   EXPECT_EQ(run(backward, {{"x", halves({1.001F, 0.5F})}, {"d_y", halves({1})}}).at("d_x"),
             halves({2.002F, 0}));
+}
+
+// Another device, or other numerics, may have computed what was saved.
+TEST(Gradient, PicksNoWinnerByASavedResult) {
+  for (const char* body : {"y max=! x(p) * x(p) + 1", "y min=! x(p)", "y = fmax(x(0), x(1) * 2)",
+                           "y = copysign(x(0) * 3, x(1))"}) {
+    EXPECT_THAT(gradient_of(definition("float(N) x", body), {.save = true}).saved, IsEmpty())
+        << body;
+  }
 }
 
 TEST(Gradient, TakesAboutAsManyStepsAsTheProgram) {
