@@ -54,6 +54,9 @@ std::string describe_run(const v1::RunResponse& response, const std::optional<st
 
 std::string describe_check(const v1::RunCheck& check) {
   if (!check.passed()) return "Check failed\n";
+  if (!check.notes().empty()) {
+    return fmt::format("Check passed, with {}\n", plural(check.notes_size(), "note"));
+  }
   return "Check passed: nothing makes a NaN or an infinity, or reads out of range\n";
 }
 

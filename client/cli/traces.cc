@@ -99,7 +99,8 @@ std::string stage_of(const v1::Job& job, const v1::Trial& trial) {
   if (trial.stage().empty()) return "";
   const auto stage = std::ranges::find(job.stages(), trial.stage(), &v1::JobStage::key);
   if (stage == job.stages().end()) return trial.stage();
-  return fmt::format("{} (line {})", fmt::join(stage->tensors(), ", "),
+  // Two stages may write versions of one tensor on one line, so only the key tells them apart.
+  return fmt::format("{:.8}: {} (line {})", stage->key(), fmt::join(stage->tensors(), ", "),
                      fmt::join(stage->lines(), ", "));
 }
 

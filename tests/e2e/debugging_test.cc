@@ -148,7 +148,10 @@ TEST_F(Debugging, EveryDeviceAndABundleBlameTheSameStatement) {
   expect_the_root_is_blamed("bundle");
 
   save("X", {3}, {5, 1, 10});
-  EXPECT_THAT(succeed("run f.tc --inputs . --check"), HasSubstr("Check passed"));
+  EXPECT_THAT(succeed("run f.tc --inputs . --check"), HasSubstr("Check passed: nothing"));
+  write("mask.tc", "def mask(float(N) X) -> (Y) { Y(i) = X(i) > 1 ? X(i) : -1.0 / 0.0 }");
+  EXPECT_THAT(succeed("run mask.tc --inputs . --check --device cpu"),
+              HasSubstr("Check passed, with 1 note\n"));
 }
 
 TEST_F(Debugging, AnEditedKernelIsBlamedWhereItsStatementsAreInnocent) {

@@ -57,6 +57,28 @@ def test_tune_top_and_save(tmp_path, capsys):
     assert json.loads((ours / "manifest.json").read_text()) == theirs
 
 
+def test_a_job_and_its_trace_tell_of_each_stage(tmp_path):
+    layers = "".join(
+        f"{new}(i, j) +=! {old}(i, k) * W(k, j)\n" for old, new in ("XH", "HI", "IJ", "JY")
+    )
+    chain = tctune.define(f"def chain(float(N, N) X, float(N, N) W) -> (Y) {{\n{layers}}}")
+    square = integers(16, 16)
+    job = chain.start_tuning(square, square, trials=4, options={"fusion": 1}, device="emulator")
+    job.wait(progress=False)
+    (stage,) = job.stages
+    assert (stage.tensors, stage.lines, stage.positions) == (("H",), (2,), (0, 1, 2, 3))
+    assert 0 < stage.trials_run < job.trials_run
+    assert min(stage.best_us, stage.default_us) > 0
+    assert (stage.share, stage.reused) == (pytest.approx(1), False)
+
+    run_command("watch", job.id, "--trace", tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert {event["name"] for event in events if event["ph"] == "C"} == {
+        "best so far, estimated",
+        f"best so far for {stage.key[:8]}: H (line 2), estimated",
+    }
+
+
 def test_a_call_takes_the_best_else_the_nearest_else_the_default(monkeypatch):
     blocks = []
     launch = tctune.launcher._launch_kernel

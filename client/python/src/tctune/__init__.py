@@ -36,7 +36,7 @@ from tctune.plan import Launch, Tensor
 if TYPE_CHECKING:
     from tctune.cache import CacheInfo, cache_info, clear_cache, set_cache_folder
     from tctune.debugging import Check, Finding
-    from tctune.jobs import Job, get_job, list_jobs
+    from tctune.jobs import Job, Stage, get_job, list_jobs
     from tctune.program import Inspection, Program, define
     from tctune.results import Result, Results, Timing
     from tctune.service import stop_services
@@ -69,6 +69,7 @@ __all__ = [
     "Result",
     "Results",
     "ServiceError",
+    "Stage",
     "TctuneWarning",
     "Tensor",
     "Timing",

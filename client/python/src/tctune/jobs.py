@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Generator
 from datetime import UTC, datetime
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from tctune import cache, messages, v1
 from tctune.bundle import StrPath
@@ -28,6 +28,41 @@ _STATES = ("queued", "running", *_FINAL_STATES, "abandoned")
 _STATE_WORDS = {getattr(v1, f"JOB_STATE_{word.upper()}"): word for word in _STATES}
 _POLL_SECONDS = 2
 _LARGEST_PAGE = 500
+
+
+class Stage(NamedTuple):
+    """A distinct stage of a program that is tuned stage by stage."""
+
+    key: str
+    """That of the problem that is this stage alone. Empty if there is none."""
+    tensors: tuple[str, ...]
+    """Those that its first occurrence stores."""
+    lines: tuple[int, ...]
+    positions: tuple[int, ...]
+    """Where it occurs among the `stages` of the best options."""
+    trials_run: int
+    default_us: float
+    """The time of one occurrence under its default mapping, or 0 if that is not known."""
+    best_us: float
+    """The same in the best mapping, or 0 if it is no part of that."""
+    share: float
+    """What all its occurrences take of the best time, from 0 to 1."""
+    reused: bool
+    """Whether another job found its mapping."""
+
+
+def _stage_of(stage: "v1.JobStage") -> Stage:
+    return Stage(
+        stage.key,
+        tuple(stage.tensors),
+        tuple(stage.lines),
+        tuple(stage.positions),
+        stage.trials_run,
+        stage.default_us,
+        stage.best_us,
+        stage.share,
+        stage.reused,
+    )
 
 
 class Job:
@@ -55,6 +90,8 @@ class Job:
     outcomes: dict[str, int]
     progress: float
     """From 0 to 1."""
+    stages: tuple[Stage, ...]
+    """Empty unless the program is tuned stage by stage."""
     created: datetime
 
     def __init__(self, job: "v1.Job", service: Service) -> None:
@@ -151,6 +188,7 @@ class Job:
         self.trials_run = job.trials_run
         self.outcomes = dict(job.outcomes)
         self.progress = job.progress
+        self.stages = tuple(map(_stage_of, job.stages))
         self.created = datetime.fromtimestamp(job.create_time.ToMicroseconds() / 1e6, UTC)
         return self
 
