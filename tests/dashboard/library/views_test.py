@@ -95,8 +95,11 @@ def test_measurements_show_intervals_ties_and_staleness(library, visit):
     visitor = visit(library)
     page = visitor.open(f"/problems/{key}?{MEASURED}&k=30")
     expect(page.locator("[data-key='Against the runner-up']")).to_contain_text("A tie")
+    expect(page.locator("[data-key='Against the default']")).to_contain_text("A tie")
+    # A stale result is tied with the winner under the old driver, not with this one.
+    assert any(each["tied"] and each["stale"] for each in results)
     assert visitor.column("Top K", "Rank") == [
-        f"{'=' if each['tied'] else ''}{each['rank']}" for each in results
+        f"{'=' if each['tied'] and not each['stale'] else ''}{each['rank']}" for each in results
     ]
     mappings = visitor.column("Top K", "Mapping, and changes from it")
     assert ["stale" in text for text in mappings] == [each["stale"] for each in results]

@@ -1,5 +1,5 @@
 // A problem has a ranking for each target, kind of time and set of conditions.
-import type { ProblemSummary, Ranking } from "../api/types";
+import type { ProblemSummary, Ranking, Result } from "../api/types";
 import { isMeasured, kindName } from "./kind";
 
 /** The rankings of one target and kind, the one that heads its top K first. */
@@ -30,4 +30,9 @@ export function findGroup(
   return groups.find(
     ([first]) => (!target || first.target === target) && (!kind || kindName(first.kind) === kind),
   );
+}
+
+/** A result's `tied` is about its own ranking, whose winner may be stale and far down the list. */
+export function tiesWithWinner(result: Result, head: Ranking | undefined): boolean {
+  return result.tied && result.stale_reasons.join() === head?.stale_reasons.join();
 }

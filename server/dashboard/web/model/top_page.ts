@@ -1,5 +1,6 @@
 // One page of a top K, which may be thousands long.
 import type { Result } from "../api/types";
+import { tiesWithWinner } from "./rankings";
 import type { RankingGroup } from "./rankings";
 
 export interface TopPage {
@@ -24,7 +25,10 @@ export async function topPage(
   async function within(count: number): Promise<TopPage> {
     const number = Math.min(wanted, Math.ceil(Math.min(k, count) / size));
     const [offset, end] = [(number - 1) * size, Math.min(k, number * size)];
-    const results = await load(end, offset);
+    const results = (await load(end, offset)).map((result) => ({
+      ...result,
+      tied: tiesWithWinner(result, group[0]),
+    }));
     const reached = offset + results.length;
     const stored = reached < end ? reached : Math.max(sum, reached);
     return { number, results, stored, isExact: reached < end || group.length === 1 };

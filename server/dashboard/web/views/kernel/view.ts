@@ -8,7 +8,7 @@ import { region } from "../../core/region";
 import type { Page } from "../../core/router";
 import { kindName } from "../../model/kind";
 import { compareLink, problemLink } from "../../model/links";
-import { findGroup, rankingGroups } from "../../model/rankings";
+import { findGroup, rankingGroups, tiesWithWinner } from "../../model/rankings";
 import { cppSnippet, pythonSnippet, shellSnippet } from "../../model/snippets";
 import { codeCard } from "../../parts/code";
 import { actionButton } from "../../parts/controls";
@@ -70,7 +70,7 @@ export async function kernelView(page: Page): Promise<Child> {
         numericsBadge(problem.problem.numerics),
         h("span.target", target),
         kindBadge(kind),
-        result.tied && badge("accent", "tied with the winner"),
+        tiesWithWinner(result, ranking) && badge("accent", "tied with the winner"),
       ],
       actions: [
         h("a.button", { href: compareLink(key, trial) }, "Compare with…"),

@@ -148,7 +148,7 @@ export function topCard(
         result.launches.length > 1 && badge("plain", `${result.launches.length} launches`),
         isWinner(result)
           ? mappingChips(best, 3)
-          : changeChips(changesBetween(best, mappingOf(result.options)), 3, false),
+          : changeChips(changesBetween(best, mappingOf(result.options)), 4, false),
       ],
       " ",
     );

@@ -20,6 +20,8 @@ interface Rival {
   profiles: LaunchProfile[];
 }
 
+const tie = "A tie: the noise hides which is faster.";
+
 function limit({ launch_profiles: profiles, timing }: Result): Child {
   const main = slowest(profiles);
   if (!main?.limit) return false;
@@ -72,6 +74,7 @@ function againstDefault(
     mapping: options ? mappingOf(options) : mappingOfTrial(trials, point),
     profiles: ranked?.launch_profiles ?? stored?.profile?.launches ?? [],
   };
+  if (ranked?.tied) return [tie, contrast(key, winner, { ...rival, profiles: [] }, "default")];
   return [speed, contrast(key, winner, rival, "default")];
 }
 
@@ -81,7 +84,7 @@ function againstRunnerUp(key: string, winner: Result, second: Result | undefined
     return "The other kernels have only stale times, which cannot be compared with this one.";
   const saving = 1 - winner.timing.median_us / second.timing.median_us;
   let margin: Child = ["Takes ", figure(percent(saving), winner.timing.kind), " less time."];
-  if (second.tied) margin = "A tie: the noise hides which is faster.";
+  if (second.tied) margin = tie;
   else if (Math.abs(saving) < 0.001) margin = "The two are level, to within 0.1%.";
   else if (saving < 0)
     margin = "The runner-up's median is lower, but it has not beaten the winner in rounds.";
