@@ -236,7 +236,12 @@ std::vector<v1::JobStage> StageLedger::rows() const {
     const StageRecord& record = records_[stage];
     v1::JobStage& row = row_of(shown.occurrences[position]);
     row.add_positions(static_cast<int32_t>(position));
-    row.set_default_us(row.default_us() + expected_us(record, record.default_mapping).value_or(0));
+    // Another trial may have timed the default otherwise, which would pass for a gain or a loss.
+    const bool keeps_default = !best_parts_.empty() && best_parts_[position].time_us > 0 &&
+                               best_parts_[position].mapping == record.default_mapping;
+    row.set_default_us(row.default_us() +
+                       (keeps_default ? best_parts_[position].time_us
+                                      : expected_us(record, record.default_mapping).value_or(0)));
     if (best_parts_.empty()) continue;
     const Part& part = best_parts_[position];
     row.set_best_us(row.best_us() + part.time_us);

@@ -247,6 +247,17 @@ TEST_F(StagedJobTest, WithNothingToGainTheLastTrialGoesToARunnerUp) {
   EXPECT_EQ(trials_of(job).back().stage(), "");
 }
 
+TEST_F(StagedJobTest, AStageThatKeepsItsDefaultShowsNoGain) {
+  // Each run is slower than those before it, whatever its mapping.
+  clock_ = [calls = std::make_shared<std::atomic<int>>()](const v1::Launch&) {
+    return 50.0 * (calls->fetch_add(1) + 1);
+  };
+  const v1::Job job = tune(job_request(8, model()));
+  ASSERT_EQ(job.best().trial(), trials_of(job).front().id());
+  ASSERT_EQ(trials_of(job).back().stage(), "");
+  for (const v1::JobStage& stage : job.stages()) EXPECT_EQ(stage.default_us(), stage.best_us());
+}
+
 TEST_F(StagedJobTest, ASecondModelStartsFromTheStoredWinnersAndSpendsItsBudgetElsewhere) {
   const v1::Job first = tune(job_request(60, model()));
   const v1::Job second = tune(job_request(14, model(1024)));
