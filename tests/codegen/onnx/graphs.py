@@ -107,7 +107,7 @@ class Graph:
             answers = dict(zip(asked, session.run(asked, self.inputs), strict=True))
         return [answers[name] if given is None else given for name, given in self.outputs]
 
-    def check(self, *flags, devices=("cpu",), rtol=1e-4, atol=1e-5):
+    def check(self, *flags, devices=("cpu",), rtol=1e-4, atol=1e-5, options=None):
         report = self.imported(*flags)
         expectations = self.expectations()
         words = ["--db", self.folder / "tctune.db", "--out", self.folder / "results"]
@@ -116,6 +116,7 @@ class Graph:
             np.save(self.folder / "data" / tensor["name"], self.inputs[tensor["onnx_name"]])
         words += ["--inputs", self.folder / "data"] if report["inputs"] else []
         words += ["--inputs", self.out] if report["parameters"] else []
+        words += ["--options", options] if options else []
         for device in devices:
             tctune("run", self.out / "model.tc", "--device", device, *words)
             for tensor, expected in zip(report["outputs"], expectations, strict=True):

@@ -169,6 +169,12 @@ def test_chains_of_views(graph):
     graph.check()
 
 
+def test_an_argmax_finds_a_peak_that_an_fma_would_move(graph):
+    shift = graph.node("Mul", 9 * graph.floats(256, 1), graph.floats(256, 1))
+    graph.case("ArgMax", graph.node("Add", shift, graph.floats(256, 5)), axis=1)
+    graph.check(devices=("emulator",), options='{"fusion": 1}')
+
+
 def test_windows(graph):
     image = graph.input(graph.floats(2, 4, 7, 8))
     for stride, dilation, pads, ceil in itertools.product(
