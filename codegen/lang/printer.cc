@@ -9,17 +9,6 @@
 namespace tctune::lang {
 namespace {
 
-// Empty for an operation that is not written between its operands.
-std::string_view infix_spelling(Operation operation) {
-  static const std::map<Operation, std::string_view> kSpellings = {
-      {Operation::kAdd, "+"},          {Operation::kSubtract, "-"},  {Operation::kMultiply, "*"},
-      {Operation::kDivide, "/"},       {Operation::kRemainder, "%"}, {Operation::kLess, "<"},
-      {Operation::kLessOrEqual, "<="}, {Operation::kEqual, "=="},    {Operation::kNotEqual, "!="},
-      {Operation::kAnd, "&&"},         {Operation::kOr, "||"}};
-  const auto entry = kSpellings.find(operation);
-  return entry == kSpellings.end() ? "" : entry->second;
-}
-
 // An int32 is bare, a float32 has a point, and any other constant names its type.
 std::string constant_spelling(const Node& node) {
   std::string text;
@@ -101,9 +90,9 @@ class StatementPrinter {
     if (!function.empty()) return fmt::format("{}({})", function, fmt::join(operands, ", "));
     if (operands.size() == 1) return (node.operation == Operation::kNot ? "!" : "-") + operands[0];
     const std::string text =
-        operands.size() == 2
-            ? fmt::format("{} {} {}", operands[0], infix_spelling(node.operation), operands[1])
-            : fmt::format("{} ? {} : {}", operands[0], operands[1], operands[2]);
+        operands.size() == 2 ? fmt::format("{} {} {}", operands[0],
+                                           syntax::infix_spelling(node.operation), operands[1])
+                             : fmt::format("{} ? {} : {}", operands[0], operands[1], operands[2]);
     return is_operand ? "(" + text + ")" : text;
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 namespace tctune::lang::syntax {
 namespace {
@@ -187,6 +188,16 @@ int precedence_of(std::string_view spelling) {
                                                        {"%", 5}});
   const auto* entry = std::ranges::find(kInfix, spelling, &Entry::first);
   return entry == kInfix.end() ? 0 : entry->second;
+}
+
+std::string_view infix_spelling(Operation operation) {
+  static const std::map<Operation, std::string_view> kSpellings = {
+      {Operation::kAdd, "+"},          {Operation::kSubtract, "-"},  {Operation::kMultiply, "*"},
+      {Operation::kDivide, "/"},       {Operation::kRemainder, "%"}, {Operation::kLess, "<"},
+      {Operation::kLessOrEqual, "<="}, {Operation::kEqual, "=="},    {Operation::kNotEqual, "!="},
+      {Operation::kAnd, "&&"},         {Operation::kOr, "||"}};
+  const auto entry = kSpellings.find(operation);
+  return entry == kSpellings.end() ? "" : entry->second;
 }
 
 std::string assignment_spelling(Reduction reduction, bool resets) {

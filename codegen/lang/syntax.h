@@ -88,6 +88,9 @@ struct Definition {
 // How tightly an infix operator binds, from 1 for || upwards. 0 for any other text.
 int precedence_of(std::string_view spelling);
 
+// Empty for an operation that is not written between its operands.
+std::string_view infix_spelling(Operation operation);
+
 // Such as "+=!".
 std::string assignment_spelling(Reduction reduction, bool resets);
 

@@ -30,17 +30,6 @@ void visit(const Node& node, const std::function<void(const Node&)>& visitor) {
   for (const lang::Expression& operand : node.operands) visit(*operand, visitor);
 }
 
-// Empty for an operation that is not written between its operands.
-std::string_view infix_of(Operation operation) {
-  static const std::map<Operation, std::string_view> kSpellings = {
-      {Operation::kAdd, "+"},          {Operation::kSubtract, "-"},  {Operation::kMultiply, "*"},
-      {Operation::kDivide, "/"},       {Operation::kRemainder, "%"}, {Operation::kLess, "<"},
-      {Operation::kLessOrEqual, "<="}, {Operation::kEqual, "=="},    {Operation::kNotEqual, "!="},
-      {Operation::kAnd, "&&"},         {Operation::kOr, "||"}};
-  const auto entry = kSpellings.find(operation);
-  return entry == kSpellings.end() ? "" : entry->second;
-}
-
 // A literal is an int32 or a float32 with no sign, so any other constant is a term that folds.
 std::string spell_integer(int64_t value) {
   if (value > INT_MIN && value <= INT_MAX) return std::to_string(value);
@@ -242,7 +231,7 @@ class Writer {
     if (node.operands.size() == 1) {
       return (node.operation == Operation::kNot ? "!" : "-") + operand(0, kPrefix);
     }
-    const std::string_view infix = infix_of(node.operation);
+    const std::string_view infix = lang::syntax::infix_spelling(node.operation);
     const int precedence = lang::syntax::precedence_of(infix);
     const std::string text = infix.empty() ? fmt::format("{} ? {} : {}", operand(0, kLoosest + 1),
                                                          operand(1, kLoosest), operand(2, kLoosest))

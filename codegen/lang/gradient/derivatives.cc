@@ -161,7 +161,7 @@ class Instance {
 std::optional<Formula> pull_back_power(const Formula& power, const Formula& gradient) {
   const std::optional<double> exponent = literal_value(power[1]);
   if (!exponent || static_cast<float>(*exponent - 1) != *exponent - 1) return std::nullopt;
-  const Formula scaled = gradient * power[1];
+  Formula scaled = gradient * power[1];
   if (*exponent == 1) return scaled;
   if (*exponent == 2) return scaled * power[0];
   const Formula lower = *exponent < 1 ? -real(1 - *exponent) : real(*exponent - 1);

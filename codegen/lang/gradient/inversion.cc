@@ -178,7 +178,7 @@ class Summation {
     while (!equations_.empty()) {
       const auto next = std::ranges::min_element(
           equations_, {}, [&](const Equation& equation) { return unknowns_in(equation); });
-      const Equation equation = *next;
+      const Equation equation = std::move(*next);
       equations_.erase(next);
       if (split_digits(equation) || eliminate(equation)) continue;
       searches = searches || unknowns_in(equation) > 0;
