@@ -262,6 +262,10 @@ class Tuning {
   // The winner's rivals were estimated from samples. If it alone were estimated anew, a difference
   // of method could put one of them, unchecked, in its place.
   static void keep_estimate(double time_us, Trial& trial) {
+    const double scale = time_us / trial.timing.median_us();  // so that the launches still add up
+    for (v1::LaunchProfile& launch : *trial.profile.mutable_launches()) {
+      launch.set_time_us(launch.time_us() * scale);
+    }
     trial.timing.set_median_us(time_us);
     trial.timing.set_low_us(time_us);
     trial.timing.set_high_us(time_us);

@@ -67,6 +67,7 @@ struct FakeDevice : measure::Device {
     evaluation.check.set_coverage(full ? v1::COVERAGE_FULL : v1::COVERAGE_SAMPLED);
     evaluation.profile.mutable_timing()->set_kind(v1::TIMING_KIND_ESTIMATED);
     evaluation.profile.mutable_timing()->set_median_us((full ? 1000 : 0) + time(options));
+    evaluation.profile.add_launches()->set_time_us(evaluation.profile.timing().median_us());
     return evaluation;
   }
   v1::DeviceInfo info() const override {
@@ -328,6 +329,7 @@ TEST_F(TuningLoop, ChecksTheWinnerInFullAndThenTheNextIfItFails) {
   EXPECT_EQ(rechecks[0].outcome, v1::OUTCOME_WRONG_RESULT);
   EXPECT_EQ(rechecks[1].bundle.manifest().check().coverage(), v1::COVERAGE_FULL);
   EXPECT_EQ(rechecks[1].timing.median_us(), 968);
+  EXPECT_DOUBLE_EQ(rechecks[1].profile.launches(0).time_us(), 968);
 }
 
 TEST_F(TuningLoop, ChecksAnEarlierWinnerOnlyIfThatCanHelp) {
