@@ -388,10 +388,10 @@ TEST_F(GateTest, EveryRouteNeedsItsRole) {
     }
     if (!route.role) open.push_back(route.pattern);
   }
-  EXPECT_THAT(open, ::testing::UnorderedElementsAre("/healthz", "/readyz", "/api/v1/access", "/",
-                                                    "/library", "/problems/{rest...}", "/compare",
-                                                    "/jobs", "/jobs/{rest...}", "/workers", "/new",
-                                                    "/assets/{name}"));
+  EXPECT_THAT(open, ::testing::UnorderedElementsAre(
+                        "/healthz", "/readyz", "/api/v1/access", "/", "/library",
+                        "/problems/{rest...}", "/compare", "/jobs", "/jobs/{rest...}", "/workers",
+                        "/new", "/library/", "/compare/", "/workers/", "/new/", "/assets/{name}"));
   EXPECT_THAT(refused, ::testing::UnorderedElementsAre("POST /api/v1/jobs to read",
                                                        "POST /api/v1/jobs/{job}/cancel to read"));
 }
