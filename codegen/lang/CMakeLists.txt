@@ -1,8 +1,8 @@
 tctune_library(tctune_lang
   SOURCES arithmetic_check.cc assignment.cc builder.cc checker.cc costs.cc encoding.cc front_end.cc
     guards.cc intervals.cc lexer.cc parser.cc printer.cc problem.cc ranges.cc renumber.cc
-    resolver.cc scope.cc signature.cc solver.cc source.cc structure.cc syntax.cc typing.cc
-    vocabulary.cc
+    resolver.cc scalars.cc scope.cc signature.cc solver.cc source.cc structure.cc syntax.cc
+    typing.cc vocabulary.cc
   PUBLIC tctune_basics
   PRIVATE tctune_proto
   PRECOMPILE <algorithm> <map> <memory> <set> <string> <vector> <fmt/format.h>)

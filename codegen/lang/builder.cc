@@ -1,27 +1,18 @@
 #include "codegen/lang/builder.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
-#include <optional>
 
 #include "codegen/lang/intervals.h"
+#include "codegen/lang/scalars.h"
 
 namespace tctune::lang {
 namespace {
-
-using Wide = __int128;
 
 struct BuiltNode : Node {
   Facts facts;
 };
 
-int bit_width(ScalarType type) { return type == ScalarType::kBool ? 1 : 8 * byte_size(type); }
-
-Wide value_of(const Node& constant) {
-  if (constant.type == ScalarType::kUInt64) return static_cast<uint64_t>(constant.integer);
-  return constant.integer;
-}
+WideInteger value_of(const Node& constant) { return widened(constant.integer, constant.type); }
 
 bool is_integer_constant(const Expression& node) {
   return node->operation == Operation::kConstant && !is_float(node->type);
@@ -31,42 +22,9 @@ bool is_closed(const Expression& node) {
   return facts_of(*node).indices == 0 && !facts_of(*node).reads;
 }
 
-std::optional<Wide> evaluate(Operation operation, Wide left, Wide right) {
-  switch (operation) {
-    case Operation::kNegate:
-      return -left;
-    case Operation::kAdd:
-      return left + right;
-    case Operation::kSubtract:
-      return left - right;
-    case Operation::kMultiply:  // unsigned, because two uint64 can pass the signed range
-      return static_cast<Wide>(static_cast<unsigned __int128>(left) * right);
-    case Operation::kDivide:
-    case Operation::kRemainder: {
-      if (right == 0) return std::nullopt;
-      Wide remainder = left % right;
-      if (remainder < 0) remainder += right < 0 ? -right : right;
-      return operation == Operation::kDivide ? (left - remainder) / right : remainder;
-    }
-    case Operation::kMinimum:
-    case Operation::kAnd:
-      return std::min(left, right);
-    case Operation::kMaximum:
-    case Operation::kOr:
-      return std::max(left, right);
-    case Operation::kLess:
-      return left < right;
-    case Operation::kLessOrEqual:
-      return left <= right;
-    case Operation::kEqual:
-      return left == right;
-    case Operation::kNotEqual:
-      return left != right;
-    case Operation::kNot:
-      return left == 0;
-    default:
-      return std::nullopt;
-  }
+bool divides_by_zero(Operation operation, const Node& right) {
+  return (operation == Operation::kDivide || operation == Operation::kRemainder) &&
+         right.integer == 0;
 }
 
 }  // namespace
@@ -107,11 +65,7 @@ Expression Builder::finish(Node node) const {
 }
 
 Expression Builder::integer(ScalarType type, int64_t value) const {
-  const int spare = 64 - bit_width(type);
-  const uint64_t top = static_cast<uint64_t>(value) << spare;
-  value = is_signed_integer(type) ? static_cast<int64_t>(top) >> spare
-                                  : static_cast<int64_t>(top >> spare);
-  return finish({.type = type, .integer = value});
+  return finish({.type = type, .integer = normalized({.integer = value}, type).integer});
 }
 
 Expression Builder::real(ScalarType type, double value) const {
@@ -124,7 +78,7 @@ Expression Builder::identity(Reduction reduction, ScalarType type) const {
   if (reduction == Reduction::kMinimum) value = range.high;
   if (reduction == Reduction::kMaximum) value = range.low;
   if (is_float(type)) return real(working_type(type), static_cast<double>(value));
-  return integer(type, static_cast<int64_t>(static_cast<Wide>(value)));
+  return integer(type, static_cast<int64_t>(static_cast<WideInteger>(value)));
 }
 
 Expression Builder::index(int position) const {
@@ -139,14 +93,8 @@ Expression Builder::read(int tensor, ScalarType type, std::vector<Expression> su
 }
 
 Expression Builder::fold_cast(ScalarType type, const Node& constant) const {
-  const Number value = number_of(constant);
-  if (type == ScalarType::kFloat32) return real(type, static_cast<float>(value));
-  if (type == ScalarType::kFloat64) return real(type, static_cast<double>(value));
-  if (type == ScalarType::kBool) return integer(type, value != 0 ? 1 : 0);
-  if (!is_float(constant.type)) return integer(type, constant.integer);
-  const Interval range = range_of(type);
-  return integer(type,
-                 static_cast<int64_t>(static_cast<Wide>(std::clamp(value, range.low, range.high))));
+  const Scalar value = converted({constant.integer, constant.real}, constant.type, type);
+  return finish({.type = type, .integer = value.integer, .real = value.real});
 }
 
 Expression Builder::cast(ScalarType type, Expression operand) const {
@@ -167,19 +115,19 @@ Expression Builder::call(const std::string& function, std::vector<Expression> op
 }
 
 Expression Builder::apply(Operation operation, std::vector<Expression> operands) const {
-  const bool compares = operation >= Operation::kLess && operation <= Operation::kNotEqual;
-  const ScalarType type = compares ? ScalarType::kBool : operands.back()->type;
+  const ScalarType type = is_comparison(operation) ? ScalarType::kBool : operands.back()->type;
   if (operation == Operation::kSelect) {
     // A branch with a read or an index stays, because it shapes the ranges even if it is not
     // chosen.
     if (is_integer_constant(operands[0]) && std::ranges::all_of(operands, is_closed)) {
       return operands[operands[0]->integer != 0 ? 1 : 2];
     }
-  } else if (std::ranges::all_of(operands, is_integer_constant)) {
-    const auto value = evaluate(operation, value_of(*operands.front()), value_of(*operands.back()));
-    if (value &&
-        (!must_not_overflow(type) || range_of(type).contains(static_cast<Number>(*value)))) {
-      return integer(type, static_cast<int64_t>(*value));
+  } else if (std::ranges::all_of(operands, is_integer_constant) &&
+             !divides_by_zero(operation, *operands.back())) {
+    const WideInteger value =
+        exact_result(operation, value_of(*operands.front()), value_of(*operands.back()));
+    if (!must_not_overflow(type) || range_of(type).contains(static_cast<Number>(value))) {
+      return integer(type, static_cast<int64_t>(value));
     }
   }
   return finish({.operation = operation, .type = type, .operands = std::move(operands)});

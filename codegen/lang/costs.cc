@@ -6,6 +6,7 @@
 #include "codegen/lang/front_end.h"
 #include "codegen/lang/intervals.h"
 #include "codegen/lang/memory.h"
+#include "codegen/lang/scalars.h"
 
 namespace tctune::lang {
 namespace {
@@ -53,7 +54,7 @@ class FlopCounter {
     if (node.operation == Operation::kRead) return true;
     if (const auto known = seen_.find(&node); known != seen_.end()) return known->second;
     bool reads = false;
-    if (node.operation >= Operation::kLess && node.operation <= Operation::kNotEqual) {
+    if (is_comparison(node.operation)) {
       reads = reads_any(node);
     } else {
       for (const Expression& operand : node.operands) reads = visit(*operand) || reads;

@@ -65,18 +65,8 @@ class StatementPrinter {
   }
 
   std::string_view function_name(const Node& node) const {
-    switch (node.operation) {
-      case Operation::kRead:
-        return program_.tensors[node.integer].canonical_name;
-      case Operation::kCast:
-        return dtype_name(node.type);
-      case Operation::kMinimum:
-        return "min";
-      case Operation::kMaximum:
-        return "max";
-      default:
-        return node.function;
-    }
+    if (node.operation == Operation::kRead) return program_.tensors[node.integer].canonical_name;
+    return syntax::callee_spelling(node);
   }
 
   std::string spell_out(const Node& node, bool is_operand) {

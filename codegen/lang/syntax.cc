@@ -200,6 +200,13 @@ std::string_view infix_spelling(Operation operation) {
   return entry == kSpellings.end() ? "" : entry->second;
 }
 
+std::string_view callee_spelling(const Node& node) {
+  if (node.operation == Operation::kCast) return dtype_name(node.type);
+  if (node.operation == Operation::kMinimum) return "min";
+  if (node.operation == Operation::kMaximum) return "max";
+  return node.function;
+}
+
 std::string assignment_spelling(Reduction reduction, bool resets) {
   // In the order of Reduction.
   static constexpr std::array kSpellings = {"=", "+=", "*=", "min=", "max="};

@@ -91,6 +91,9 @@ int precedence_of(std::string_view spelling);
 // Empty for an operation that is not written between its operands.
 std::string_view infix_spelling(Operation operation);
 
+// The name that a node other than a read is written as a call to. Empty if there is none.
+std::string_view callee_spelling(const Node& node);
+
 // Such as "+=!".
 std::string assignment_spelling(Reduction reduction, bool resets);
 

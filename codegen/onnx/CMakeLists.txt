@@ -11,7 +11,7 @@ tctune_library(tctune_onnx
     operators/losses.cc operators/maths.cc operators/normalization.cc operators/pointwise.cc
     operators/pooling.cc operators/products.cc operators/reductions.cc operators/resize.cc
     operators/sweep.cc operators/table.cc operators/windows.cc
-  PUBLIC tctune_basics
-  PRIVATE tctune_lang onnx_proto)
+  PUBLIC tctune_lang
+  PRIVATE onnx_proto)
 # Nothing here is hot.
 target_compile_options(tctune_onnx PRIVATE -O1)

@@ -11,22 +11,8 @@
 #include "proto/error.h"
 
 namespace tctune::onnx {
-namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-int64_t saturated(double real, ScalarType type) {
-  if (std::isnan(real)) return 0;
-  const bool is_signed = is_signed_integer(type);
-  const int bits = 8 * byte_size(type) - (is_signed ? 1 : 0);
-  const auto largest = static_cast<int64_t>(~uint64_t{0} >> (64 - bits));
-  const double end = std::ldexp(1.0, bits);
-  if (real >= end) return largest;
-  if (!is_signed) return real <= 0 ? 0 : static_cast<int64_t>(static_cast<uint64_t>(real));
-  return real <= -end ? -largest - 1 : static_cast<int64_t>(real);
-}
-
-}  // namespace
 
 int64_t checked_count(const Shape& shape) {
   if (shape.size() > lang::kMaxRank) {
@@ -54,40 +40,6 @@ std::string list_text(const std::vector<int64_t>& numbers) {
     text += fmt::format("{}{}", position == 0 ? "" : ", ", numbers[position]);
   }
   return text + (numbers.size() > kMostShown ? ", ...]" : "]");
-}
-
-Number normalized(Number number, ScalarType type) {
-  switch (type) {
-    case ScalarType::kBool:
-      return {.integer = number.integer != 0 ? 1 : 0};
-    case ScalarType::kFloat16:
-      return {.real = from_float16(to_float16(static_cast<float>(number.real)))};
-    case ScalarType::kBFloat16:
-      return {.real = from_bfloat16(to_bfloat16(static_cast<float>(number.real)))};
-    case ScalarType::kFloat32:
-      return {.real = static_cast<float>(number.real)};
-    case ScalarType::kFloat64:
-      return {.real = number.real};
-    default:
-      break;
-  }
-  const int spare = 64 - 8 * byte_size(type);
-  const uint64_t top = static_cast<uint64_t>(number.integer) << spare;
-  return {.integer = is_signed_integer(type) ? static_cast<int64_t>(top) >> spare
-                                             : static_cast<int64_t>(top >> spare)};
-}
-
-Number converted(Number number, ScalarType from, ScalarType to) {
-  if (is_float(from) == is_float(to)) return normalized(number, to);
-  if (to == ScalarType::kBool) return {.integer = number.real != 0 ? 1 : 0};
-  if (is_float(from)) return {.integer = saturated(number.real, to)};
-  const auto rounded = [to](auto whole) -> double {
-    return to == ScalarType::kFloat64 ? static_cast<double>(whole) : static_cast<float>(whole);
-  };
-  return normalized(
-      {.real = from == ScalarType::kUInt64 ? rounded(static_cast<uint64_t>(number.integer))
-                                           : rounded(number.integer)},
-      to);
 }
 
 Number Array::at(int64_t position) const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/lang/scalars.h"
 #include "proto/scalar_type.h"
 
 // Tensors whose contents are known while a model is imported.
@@ -19,17 +20,9 @@ int64_t checked_count(const Shape& shape);
 // Such as "[2, 3]".
 std::string list_text(const std::vector<int64_t>& numbers);
 
-// One element. Its type says which field counts. A uint64 is its bit pattern.
-struct Number {
-  int64_t integer = 0;
-  double real = 0;
-};
-
-// Wraps an integer into the type, or rounds a real to it.
-Number normalized(Number number, ScalarType type);
-
-// As a cast in TC does.
-Number converted(Number number, ScalarType from, ScalarType to);
+using Number = lang::Scalar;
+using lang::converted;
+using lang::normalized;
 
 struct Array {
   ScalarType type = ScalarType::kFloat32;

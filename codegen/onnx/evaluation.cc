@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <stdexcept>
 
 namespace tctune::onnx {
 namespace {
@@ -29,86 +28,6 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"sqrt", [](double x, double) { return std::sqrt(x); }},
     {"trunc", [](double x, double) { return std::trunc(x); }},
 });
-
-// Holds any value of any integer type.
-__extension__ using Wide = __int128;
-
-Wide wide(Number number, ScalarType type) {
-  return type == ScalarType::kUInt64 ? Wide{static_cast<uint64_t>(number.integer)}
-                                     : Wide{number.integer};
-}
-
-template <typename Value>
-std::optional<bool> compare(Operation operation, Value left, Value right) {
-  if (operation == Operation::kLess) return left < right;
-  if (operation == Operation::kLessOrEqual) return left <= right;
-  if (operation == Operation::kEqual) return left == right;
-  if (operation == Operation::kNotEqual) return left != right;
-  return std::nullopt;
-}
-
-double on_reals(Operation operation, double left, double right) {
-  switch (operation) {
-    case Operation::kNegate:
-      return -left;
-    case Operation::kAdd:
-      return left + right;
-    case Operation::kSubtract:
-      return left - right;
-    case Operation::kMultiply:
-      return left * right;
-    case Operation::kDivide:
-      return left / right;
-    case Operation::kMinimum:
-      return std::fmin(left, right);
-    case Operation::kMaximum:
-      return std::fmax(left, right);
-    default:
-      throw std::logic_error("not an operation on floats");
-  }
-}
-
-Wide on_integers(Operation operation, Wide left, Wide right) {
-  const auto remainder = [&] {
-    const Wide rest = left % right;
-    return rest >= 0 ? rest : rest + (right < 0 ? -right : right);
-  };
-  switch (operation) {
-    case Operation::kNegate:
-      return -left;
-    case Operation::kAdd:
-      return left + right;
-    case Operation::kSubtract:
-      return left - right;
-    case Operation::kMultiply:
-      return static_cast<uint64_t>(left) * static_cast<uint64_t>(right);
-    case Operation::kDivide:
-      return right == 0 ? 0 : (left - remainder()) / right;
-    case Operation::kRemainder:
-      return right == 0 ? 0 : remainder();
-    case Operation::kMinimum:
-    case Operation::kAnd:
-      return std::min(left, right);
-    case Operation::kMaximum:
-    case Operation::kOr:
-      return std::max(left, right);
-    case Operation::kNot:
-      return 1 - left;
-    default:
-      throw std::logic_error("not an operation on integers");
-  }
-}
-
-// `type` is the operands'. The result is not yet rounded or wrapped.
-Number compute(Operation operation, ScalarType type, Number left, Number right) {
-  const std::optional<bool> verdict = is_float(type)
-                                          ? compare(operation, left.real, right.real)
-                                          : compare(operation, wide(left, type), wide(right, type));
-  if (verdict) return {.integer = *verdict ? 1 : 0};
-  if (is_float(type)) return {.real = on_reals(operation, left.real, right.real)};
-  return {.integer =
-              static_cast<int64_t>(on_integers(operation, wide(left, type), wide(right, type)))};
-}
 
 // The values of a statement's indices.
 class Point {
@@ -146,7 +65,8 @@ class Point {
     const Number left = of(operands[0]);
     const Number right = operands.size() > 1 ? of(operands[1]) : Number();
     if (value->operation != Operation::kCall) {
-      return normalized(compute(value->operation, operands[0]->type, left, right), value->type);
+      return normalized(unrounded_result(value->operation, operands[0]->type, left, right),
+                        value->type);
     }
     const Builtin& builtin = *std::ranges::find(kBuiltins, value->name, &Builtin::name);
     return normalized({.real = builtin.compute(left.real, right.real)}, value->type);
@@ -157,9 +77,10 @@ class Point {
     int64_t position = 0;
     for (size_t dimension = 0; dimension < subscripts.size(); ++dimension) {
       const int64_t extent = storage.shape[dimension];
-      const Wide subscript = wide(of(subscripts[dimension]), subscripts[dimension]->type);
-      position =
-          position * extent + static_cast<int64_t>(std::clamp<Wide>(subscript, 0, extent - 1));
+      const auto subscript =
+          lang::widened(of(subscripts[dimension]).integer, subscripts[dimension]->type);
+      position = position * extent +
+                 static_cast<int64_t>(std::clamp<lang::WideInteger>(subscript, 0, extent - 1));
     }
     return storage.contents->at(position);
   }
@@ -196,7 +117,7 @@ Array evaluate(const Statement& statement) {
       const Number term = point.of(statement.value);
       element = statement.reduced.empty()
                     ? term
-                    : compute(operation_of(statement.reduction), type, element, term);
+                    : unrounded_result(operation_of(statement.reduction), type, element, term);
     } while (point.advance(shape.size(), axes.size()));
     point.advance(0, shape.size());
   }

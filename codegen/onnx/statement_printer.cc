@@ -202,8 +202,7 @@ class StatementPrinter {
     const Expression& right = value->operands[is_swapped ? 0 : 1];
     const std::string_view spelling = infix_spelling(value->operation, is_swapped);
     const int precedence = lang::syntax::precedence_of(spelling);
-    const bool compares =
-        value->operation >= Operation::kLess && value->operation <= Operation::kNotEqual;
+    const bool compares = is_comparison(value->operation);
     const std::string first = beside(left, right, compares ? precedence + 1 : precedence);
     const std::string second =
         beside(right, left, value->operation == Operation::kAnd ? precedence : precedence + 1);

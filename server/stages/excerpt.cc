@@ -202,18 +202,8 @@ class Writer {
 
   // Empty for an operator.
   std::string_view callee_of(const Node& node) const {
-    switch (node.operation) {
-      case Operation::kRead:
-        return names_.at(static_cast<int>(node.integer));
-      case Operation::kCast:
-        return dtype_name(node.type);
-      case Operation::kMinimum:
-        return "min";
-      case Operation::kMaximum:
-        return "max";
-      default:
-        return node.function;
-    }
+    if (node.operation == Operation::kRead) return names_.at(static_cast<int>(node.integer));
+    return lang::syntax::callee_spelling(node);
   }
 
   // In parentheses if it binds less tightly than `context`.

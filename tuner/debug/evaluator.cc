@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "codegen/lang/intervals.h"
+#include "codegen/lang/scalars.h"
 #include "proto/error.h"
 #include "tuner/reference/builtins.h"
 
@@ -14,7 +14,6 @@ namespace {
 
 using lang::Node;
 using lang::Operation;
-using Wide = __int128;
 
 template <typename Type>
 Type load(std::string_view data, int64_t offset) {
@@ -23,90 +22,14 @@ Type load(std::string_view data, int64_t offset) {
   return value;
 }
 
-int64_t wrapped(ScalarType type, uint64_t bits) {
-  const int spare = 64 - 8 * byte_size(type);
-  const uint64_t top = bits << spare;
-  return is_signed_integer(type) ? static_cast<int64_t>(top) >> spare
-                                 : static_cast<int64_t>(top >> spare);
-}
-
 int64_t integer_at(std::string_view data, ScalarType type, int64_t offset) {
   uint64_t bits = 0;
   std::memcpy(&bits, data.data() + offset * byte_size(type), byte_size(type));
-  return wrapped(type, bits);
+  return lang::normalized({.integer = static_cast<int64_t>(bits)}, type).integer;
 }
 
-Wide widened(ScalarType type, const Value& value) {
-  return type == ScalarType::kUInt64 ? Wide{static_cast<uint64_t>(value.integer)} : value.integer;
-}
-
-double rounded(ScalarType type, double value) {
-  if (type == ScalarType::kFloat64) return value;
-  const auto single = static_cast<float>(value);
-  if (type == ScalarType::kFloat16) return from_float16(to_float16(single));
-  return type == ScalarType::kBFloat16 ? from_bfloat16(to_bfloat16(single)) : single;
-}
-
-template <typename Number>
-bool compare(Operation operation, Number left, Number right) {
-  if (operation == Operation::kLess) return left < right;
-  if (operation == Operation::kLessOrEqual) return left <= right;
-  return (left == right) == (operation == Operation::kEqual);
-}
-
-double real_arithmetic(Operation operation, double left, double right) {
-  switch (operation) {
-    case Operation::kNegate:
-      return -left;
-    case Operation::kAdd:
-      return left + right;
-    case Operation::kSubtract:
-      return left - right;
-    case Operation::kMultiply:
-      return left * right;
-    case Operation::kDivide:
-      return left / right;
-    case Operation::kMinimum:
-      return std::fmin(left, right);
-    default:
-      return std::fmax(left, right);
-  }
-}
-
-Wide integer_arithmetic(Operation operation, Wide left, Wide right) {
-  switch (operation) {
-    case Operation::kNegate:
-      return -left;
-    case Operation::kAdd:
-      return left + right;
-    case Operation::kSubtract:
-      return left - right;
-    case Operation::kMultiply:  // only the low bits count, and the high ones could overflow
-      return Wide{static_cast<uint64_t>(left)} * static_cast<int64_t>(right);
-    case Operation::kDivide:
-    case Operation::kRemainder: {
-      if (right == 0) return 0;
-      Wide remainder = left % right;
-      if (remainder < 0) remainder += right < 0 ? -right : right;
-      return operation == Operation::kDivide ? (left - remainder) / right : remainder;
-    }
-    case Operation::kMinimum:
-    case Operation::kAnd:
-      return std::min(left, right);
-    case Operation::kNot:
-      return left == 0 ? 1 : 0;
-    default:
-      return std::max(left, right);
-  }
-}
-
-int64_t to_integer(ScalarType from, ScalarType to, const Value& value) {
-  if (to == ScalarType::kBool) return value.real != 0 || value.integer != 0 ? 1 : 0;
-  if (!is_float(from)) return wrapped(to, value.integer);
-  if (std::isnan(value.real)) return 0;
-  const lang::Interval range = lang::range_of(to);
-  return static_cast<int64_t>(
-      static_cast<Wide>(std::clamp<lang::Number>(value.real, range.low, range.high)));
+lang::Scalar scalar_of(const Value& value) {
+  return {.integer = value.integer, .real = value.real};
 }
 
 bool are_constant(std::span<const Value> operands) {
@@ -130,13 +53,11 @@ Value result_of(double real, std::span<const Value> operands) {
 }
 
 Value cast(ScalarType from, ScalarType to, const Value& value) {
-  if (!is_float(to)) {
-    return {.integer = to_integer(from, to, value), .is_constant = value.is_constant};
-  }
-  const double exact = is_float(from) ? value.real : static_cast<double>(widened(from, value));
-  Value result = result_of(rounded(to, exact), std::span(&value, 1));
+  const lang::Scalar converted = lang::converted(scalar_of(value), from, to);
+  if (!is_float(to)) return {.integer = converted.integer, .is_constant = value.is_constant};
+  Value result = result_of(converted.real, std::span(&value, 1));
   // Whoever writes a finite constant does not mean it to overflow.
-  if (std::isfinite(exact) && !std::isfinite(result.real)) result.origin = Origin::kMade;
+  if (std::isfinite(value.real) && !std::isfinite(result.real)) result.origin = Origin::kMade;
   return result;
 }
 
@@ -150,12 +71,13 @@ double real_at(std::string_view data, ScalarType type, int64_t offset) {
 }
 
 Value combine(Operation operation, ScalarType type, const Value& left, const Value& right) {
-  return result_of(rounded(type, real_arithmetic(operation, left.real, right.real)),
-                   std::array{left, right});
+  const lang::Scalar result = unrounded_result(operation, type, scalar_of(left), scalar_of(right));
+  return result_of(normalized(result, type).real, std::array{left, right});
 }
 
 int64_t as_subscript(ScalarType type, const Value& value) {
-  return static_cast<int64_t>(std::min<Wide>(widened(type, value), INT64_MAX));
+  return static_cast<int64_t>(
+      std::min<lang::WideInteger>(lang::widened(value.integer, type), INT64_MAX));
 }
 
 Evaluator::Evaluator(const lang::Program& program, const lang::Statement& statement,
@@ -217,17 +139,8 @@ Value Evaluator::evaluate(const Node& node) {
   if (operation == Operation::kCast) return cast(from, node.type, left);
   if (operation == Operation::kCall) return result_of(call(node, operands), operands);
   if (is_float(node.type)) return combine(operation, node.type, left, right);
-  Value result = {.is_constant = are_constant(operands)};
-  if (operation >= Operation::kLess && operation <= Operation::kNotEqual) {
-    const bool holds = is_float(from)
-                           ? compare(operation, left.real, right.real)
-                           : compare(operation, widened(from, left), widened(from, right));
-    result.integer = holds ? 1 : 0;
-  } else {
-    const Wide exact = integer_arithmetic(operation, widened(from, left), widened(from, right));
-    result.integer = wrapped(node.type, static_cast<uint64_t>(exact));
-  }
-  return result;
+  const lang::Scalar result = unrounded_result(operation, from, scalar_of(left), scalar_of(right));
+  return {.integer = normalized(result, node.type).integer, .is_constant = are_constant(operands)};
 }
 
 Value Evaluator::read(const Node& node) {

@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "codegen/lang/scalars.h"
+
 namespace tctune::reference {
 namespace {
 
@@ -63,7 +65,7 @@ class NeedFinder {
                    {0, static_cast<double>(shape[dimension] - 1)});
       }
     }
-    if (node.operation >= Operation::kLess && node.operation <= Operation::kNotEqual) {
+    if (is_comparison(node.operation)) {
       for (const int side : {0, 1}) {
         const auto other = known_range(*node.operands[1 - side], statement);
         if (other && other->low < other->high) need_range(*node.operands[side], statement, *other);
