@@ -18,10 +18,13 @@ using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 using namespace std::chrono_literals;
 
+// An endless kernel must meet the limit on instructions first, even under a sanitizer.
+const DeviceOptions kPatient = {.processes = 1, .emulator_deadline = 10min};
 // With no time for a check in full, the sample has to decide alone.
-const DeviceOptions kSamplesOnly = {.processes = 1, .full_check_limit = 1ms};
+const DeviceOptions kSamplesOnly = {
+    .processes = 1, .full_check_limit = 1ms, .emulator_deadline = kPatient.emulator_deadline};
 
-std::unique_ptr<Device> emulator(const DeviceOptions& options = {.processes = 1}) {
+std::unique_ptr<Device> emulator(const DeviceOptions& options = kPatient) {
   return open_device(v1::DEVICE_KIND_EMULATOR, "h100", options);
 }
 
