@@ -43,6 +43,16 @@ std::vector<StoredCopy> copies_of_source(Transaction& transaction, std::string_v
   return copies;
 }
 
+bool is_proven(Transaction& transaction, std::string_view problem_key, std::string_view target,
+               std::string_view source_hash) {
+  return !copies_of_source(transaction, problem_key, source_hash).empty() ||
+         transaction->integer(
+             "SELECT 1 FROM problems JOIN rankings ON problem = problems.id "
+             "JOIN trials ON ranking = rankings.id "
+             "WHERE key = ? AND target = ? AND source_hash = ? AND ranked",
+             problem_key, target, source_hash) != 0;
+}
+
 bool is_refuted(Transaction& transaction, std::string_view problem_key,
                 std::string_view source_hash, const Toolchain& toolchain) {
   return transaction->integer(

@@ -25,6 +25,11 @@ bool add_lock(Transaction& transaction, const Problem& problem, const StoredCopy
 std::vector<StoredCopy> copies_of_source(Transaction& transaction, std::string_view problem_key,
                                          std::string_view source_hash);
 
+// Whether a source ranks for the target under any conditions, or is locked. A lock needs no trial,
+// since its kernel may have passed in another database.
+bool is_proven(Transaction& transaction, std::string_view problem_key, std::string_view target,
+               std::string_view source_hash);
+
 // Whether a check in any ranking of the problem has found a binary wrong or faulting.
 bool is_refuted(Transaction& transaction, std::string_view problem_key,
                 std::string_view source_hash, const Toolchain& toolchain);

@@ -26,8 +26,12 @@ Toolchain toolchain_of(const v1::Toolchain& archived) {
 // Merges the trials of one archived ranking into the one that has the same conditions.
 class TrialMerge {
  public:
-  TrialMerge(Transaction& transaction, int64_t ranking, const v1::ArchivedRanking& archived)
-      : transaction_(transaction), ranking_(ranking), archived_(archived) {}
+  TrialMerge(Transaction& transaction, std::string_view problem_key, int64_t ranking,
+             const v1::ArchivedRanking& archived)
+      : transaction_(transaction),
+        problem_key_(problem_key),
+        ranking_(ranking),
+        archived_(archived) {}
 
   // Returns how many were new. Other writers may get a turn in `before_trial`.
   int run(const std::function<void()>& before_trial) {
@@ -35,7 +39,7 @@ class TrialMerge {
     int added = 0;
     for (const v1::ArchivedTrial& trial : archived_.trials()) {
       before_trial();
-      added += add(trial) ? 1 : 0;
+      added += add(spare_proven(trial)) ? 1 : 0;
     }
     if (archived_.kind() == v1::TIMING_KIND_MEASURED) {
       // The winner may just have been refuted.
@@ -147,6 +151,16 @@ class TrialMerge {
     return options->second.insert(archived.trial().options().SerializeAsString()).second;
   }
 
+  // As for a job's own trials, a presumed fault of source that has passed here is no verdict.
+  v1::ArchivedTrial spare_proven(v1::ArchivedTrial archived) {
+    v1::Trial& trial = *archived.mutable_trial();
+    if (trial.presumed() && trial.outcome() == v1::OUTCOME_FAULT &&
+        is_proven(transaction_, problem_key_, archived_.target().name(), trial.source_hash())) {
+      trial.set_outcome(v1::OUTCOME_TIMEOUT);
+    }
+    return archived;
+  }
+
   bool add(const v1::ArchivedTrial& archived) {
     const bool has_source = !archived.trial().source_hash().empty();
     if (!has_source && !is_new_without_source(archived)) return false;
@@ -216,6 +230,7 @@ class TrialMerge {
   }
 
   Transaction& transaction_;
+  const std::string_view problem_key_;
   const int64_t ranking_;
   const v1::ArchivedRanking& archived_;
   std::set<int64_t> new_jobs_;
@@ -275,10 +290,11 @@ void Merge::add_ranking(const v1::ArchivedRanking& archived) {
 
   // A ranking goes in whole, with its standings, unless it is too large for one transaction.
   const bool is_large = archived.trials_size() > kWorkPerTransaction;
-  added_.set_trials(added_.trials() + TrialMerge(transaction_, ranking_id_, archived).run([&] {
-    if (is_large) make_way();
-    ++work_;
-  }));
+  added_.set_trials(added_.trials() +
+                    TrialMerge(transaction_, problem_.key, ranking_id_, archived).run([&] {
+                      if (is_large) make_way();
+                      ++work_;
+                    }));
   transaction_->execute("UPDATE rankings SET last_used = max(last_used, ?) WHERE id = ?",
                         archived.last_used(), ranking_id_);
   trim_bundles(transaction_, ranking_id_);
@@ -289,7 +305,7 @@ void Merge::add_bundle(const v1::ArchivedBundle& kept) {
   // Its ranking's best come with their bundles, unless those are very many.
   if (work_ >= 2 * kWorkPerTransaction) make_way();
   count_work(kept);
-  const int64_t result = TrialMerge(transaction_, ranking_id_, ranking_)
+  const int64_t result = TrialMerge(transaction_, problem_.key, ranking_id_, ranking_)
                              .result_for(ranking_.trials().at(kept.trial()));
   if (result != 0 && store_bundle(transaction_, ranking_id_, result, kept.bundle(),
                                   trust_binaries_ && kept.trusted())) {

@@ -88,6 +88,7 @@ v1::Trial to_record(const search::Trial& trial) {
   record.set_outcome(trial.outcome);
   // A compiler's log may be long and need not be UTF-8.
   record.set_reason(lang::decode_source(trial.reason.substr(0, kMostReasonBytes)));
+  record.set_presumed(trial.presumed);
   record.set_source_hash(trial.source_hash);
   record.set_artifact(manifest.artifact());
   *record.mutable_tensors() = manifest.tensors();

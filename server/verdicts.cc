@@ -11,19 +11,8 @@ namespace tctune::server {
 search::Trial spare_proven(const RunningJob& job, search::Trial trial) {
   if (!trial.presumed) return trial;
   db::Transaction transaction = job.workshop().database().read();
-  // A lock needs no trial, since its kernel may have passed in another database.
-  if (!db::copies_of_source(transaction, job.program().key, trial.source_hash).empty()) {
+  if (db::is_proven(transaction, job.program().key, job.target().name(), trial.source_hash)) {
     trial.outcome = v1::OUTCOME_TIMEOUT;
-    return trial;
-  }
-  for (const db::Ranking& ranking : db::rankings_of_problem(transaction, job.program().key)) {
-    if (ranking.target.name() != job.target().name()) continue;
-    const auto has_passed = [&](const db::StoredTrial& result) {
-      return result.trial.source_hash() == trial.source_hash;
-    };
-    if (db::best_result_where(transaction, ranking.id, has_passed)) {
-      trial.outcome = v1::OUTCOME_TIMEOUT;
-    }
   }
   return trial;
 }

@@ -77,7 +77,11 @@ class ScriptedMachine::Device : public measure::Device {
     ++machine_.evaluations;
     if (!is_gpu()) ++machine_.estimates;
     if (!machine_.breakdown.empty()) throw std::runtime_error(machine_.breakdown);
-    if (machine_.outcome != v1::OUTCOME_OK) return {machine_.outcome, "it is scripted to fail"};
+    if (machine_.outcome != v1::OUTCOME_OK) {
+      return {.outcome = machine_.outcome,
+              .reason = "it is scripted to fail",
+              .presumed = machine_.presumed};
+    }
     if (full && machine_.failing_full_checks > 0) {
       --machine_.failing_full_checks;
       return {v1::OUTCOME_WRONG_RESULT, "an inner block is wrong"};

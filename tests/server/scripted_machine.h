@@ -47,6 +47,7 @@ class ScriptedMachine {
   std::string nvrtc = "13.0";
   std::string model = "model-1";  // the emulator's timing method
   v1::Outcome outcome = v1::OUTCOME_OK;
+  bool presumed = false;          // of a fault, as in measure::Evaluation
   bool hold_full_checks = false;  // whether they wait their turn as trials do
   std::string breakdown;          // if not empty, devices throw it
 

@@ -163,6 +163,23 @@ TEST_F(SharingTest, ARefutationFromEitherSideWinsAndEndsALock) {
   EXPECT_THAT([&] { reproduce(*service_, recipe); }, fails_with<NotFoundError>("found the locked"));
 }
 
+TEST_F(SharingTest, WorkersThatDiedElsewhereOverturnNoResultAndNoLock) {
+  const v1::Recipe recipe = lock(tune(job_request(1)).best().trial()).recipe();
+  const std::string before = listing(*service_);
+  other_machine_.outcome = v1::OUTCOME_FAULT;
+  other_machine_.presumed = true;
+  tune_other(R"("trials": 1)");
+  other_machine_.gpu = "h100";  // a ranking that this side lacks
+  reopen_other();
+  tune_other(R"("trials": 1)");
+  const std::string archive = export_from(*other_);
+
+  import_into(*service_, archive);
+  EXPECT_EQ(listing(*service_), before);
+  EXPECT_EQ(reproduce(*service_, recipe), files_of(fetch().bundle()));
+  EXPECT_EQ(import_into(*service_, archive).added().ByteSizeLong(), 0);
+}
+
 TEST_F(SharingTest, AnEstimateThatAGpuHasRefutedCannotBeLocked) {
   const int64_t trial = tune(job_request(1)).best().trial();
   machine_.gpu = "h100";
