@@ -188,12 +188,14 @@ def test_a_point_in_a_plot_leads_to_its_kernel(library, visit):
 
 
 def test_results_of_two_problems_can_be_picked_and_compared(library, visit):
-    page = visit(library).open("/compare")
+    visitor = visit(library)
+    page = visitor.open("/compare")
     for search in ("M=64 h100", "M=65 h100"):
         page.get_by_label("Find a problem").fill(search)
         expect(page.get_by_role("navigation", name="Pages")).to_contain_text("of 3")
         page.get_by_role("table", name="Problems").get_by_role("link").first.click()
         page.get_by_role("link", name="Choose rank 1", exact=True).click()
+        visitor.settle()  # until then the links are those for choosing the same side
         if "64" in search:
             page.get_by_role("link", name="Another problem").click()
     expect(page.locator(".notice")).to_contain_text("They solve different problems.")
