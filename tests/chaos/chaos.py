@@ -25,6 +25,7 @@ from processes import Family, Process, Violation, wait_until
 PROGRAM = Path(__file__).resolve().parents[2] / "examples" / "column_sum.tc"
 TRIALS = 6
 RUNNING, SUCCEEDED = 2, 3  # of JobState
+WRONG_RESULT, FAULT = 4, 5  # of Outcome
 # A job fails when five servers in a row die under it, which is tested elsewhere.
 MOST_CRASHES = 3
 
@@ -230,6 +231,11 @@ class Chaos:
         asked = sum(client.name.endswith("tune") for client in self.ended_clients)
         requests = self.count("job_requests")
         require(requests <= asked, f"{asked} commands left {requests} requests")
+        is_dropped = "instr(record, CAST('killed two workers' AS BLOB))"
+        blamed = self.count(
+            f"trials WHERE outcome IN ({WRONG_RESULT}, {FAULT}) AND NOT {is_dropped}"
+        )
+        require(blamed == 0, f"{blamed} right kernels were found wrong or faulting")
         return {
             **{f"{kind}_kills": self.events[kind] for kind in ("server", "worker", "client")},
             "drains": self.events["drain"],
@@ -237,6 +243,7 @@ class Chaos:
             "joined_requests": requests - len(stored),
             "acknowledged_trials": sum(len(watch.trials()) for watch in self.watches.values()),
             "trials_not_ok": self.count("trials WHERE time_us IS NULL"),
+            "trials_that_killed_two_workers": self.count(f"trials WHERE {is_dropped}"),
             "orphans_that_ended_by_themselves": self.family.orphans_reaped,
         }
 
