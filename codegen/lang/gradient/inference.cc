@@ -147,7 +147,9 @@ Ranges infer_ranges(const Flow& flow, const Formulas& bounding, Ranges solved, F
     for (const Formula& unknown : open) {
       IndexSolver solver(solved, unknown);
       if (std::ranges::count(left, unknown) > 0) solver.require(unknown, {.low = 0});
-      for (const auto& [subscript, dimension] : conditions) {
+      for (const auto& [formula, dimension] : conditions) {
+        // Clang 14, which builds the fuzzers, cannot capture a structured binding.
+        const Formula& subscript = formula;
         const bool is_only_unknown = std::ranges::all_of(open, [&](const Formula& other) {
           return mentions(subscript, other) == (other == unknown);
         });
